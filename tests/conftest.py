@@ -1,0 +1,54 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.programs import free_port, mongod
+
+pytest_plugins = ["pytester"]
+
+os.environ.update(
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_MODEL_CATALOG_URI="",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LANGSMITH_TRACING="false",
+    DO_NOT_TRACK="1",
+)
+for name in [name for name in os.environ if name.startswith(("LOOPSIGHT_", "OTEL_"))]:
+    del os.environ[name]
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI must run every test, but this one was skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def mongod_port(tmp_path_factory):
+    port = free_port()
+    with mongod(tmp_path_factory.mktemp("mongod"), port):
+        yield port
+
+
+@pytest.fixture
+def mongodb_url(mongod_port):
+    """An empty database on a real mongod."""
+    return f"mongodb://127.0.0.1:{mongod_port}/test_{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["sqlite", pytest.param("mongodb", marks=pytest.mark.integration)])
+def store_location(request, tmp_path):
+    """What `--store` takes, for an empty store of each kind."""
+    if request.param == "sqlite":
+        return str(tmp_path / "loopsight.db")
+    return request.getfixturevalue("mongodb_url")

@@ -1,0 +1,68 @@
+"""Find and run the real programs that integration tests need."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / ".tools" / "bin"
+
+
+def find_program(*names):
+    """The first of these programs that is installed. Skips the test if there is none."""
+    search_path = os.pathsep.join([os.environ["PATH"], str(TOOLS)])
+    for name in names:
+        if found := shutil.which(name, path=search_path):
+            return found
+    pytest.skip(f"{names[0]} is not installed: see 'Test programs' in docs/development.md")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until(condition, seconds=90):
+    """Return the first truthy value of `condition()`. The limit only ends a test that hangs."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def listening(command, port, log, **options):
+    """Run a server until the block ends. Its output goes to the file `log`."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, **options)
+    try:
+        wait_until(lambda: process.poll() is not None or is_listening(port), seconds=180)
+        assert process.poll() is None, log.read_text()
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def mongod(folder, port, *options):
+    folder.mkdir(exist_ok=True)
+    command = [find_program("mongod"), "--dbpath", folder, "--port", str(port)]
+    command += ["--bind_ip", "127.0.0.1", "--nounixsocket", "--wiredTigerCacheSizeGB", "0.25"]
+    return listening([*command, *options], port, folder / "mongod.log")
