@@ -1,0 +1,133 @@
+"""The steps of a run. `None` always means that the trace does not say."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+ToolRole = Literal["read", "write", "wait", "think", "unknown"]
+
+
+@dataclass(slots=True, kw_only=True)
+class ToolDefinition:
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    """The JSON Schema of the tool's input."""
+    read_only: bool | None = None
+    """MCP's `readOnlyHint`."""
+
+
+@dataclass(slots=True, kw_only=True)
+class RequestedCall:
+    """A tool call as a model's message spells it."""
+
+    id: str | None
+    tool: str
+    arguments: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    calls: tuple[RequestedCall, ...] = ()
+    call_id: str | None = None
+    """For a tool's result, the call that it answers."""
+    tool: str | None = None
+    failed: bool = False
+    """Whether the message itself marks its result as an error."""
+
+
+@dataclass(slots=True, kw_only=True)
+class ToolCall:
+    index: int = 0
+    """Position among the run's tool calls."""
+    iteration: int | None = None
+    """The model call that asked for it. None if the program called the tool itself."""
+    invocation: int = 0
+    id: str | None = None
+    tool: str
+    arguments: str | None = None
+    """JSON with sorted keys, so that equal inputs are equal text; as sent if it does not parse."""
+    result: str | None = None
+    status: Literal["ok", "failed", "skipped", "unknown"] = "unknown"
+    """`skipped`: the agent did not run it, for the reason in `skipped_by`."""
+    error: str | None = None
+    error_type: str | None = None
+    skipped_by: str | None = None
+    """`denied` (permission), `guard`, `rule`, `rejected` (with its reply) or `paused`."""
+    invalid_fields: tuple[str, ...] = ()
+    role: ToolRole = "unknown"
+    span_id: str | None = None
+    started_at: datetime | None = None
+    duration_ms: float | None = None
+    wasted: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Decision:
+    """What a requirement did to a tool before an iteration."""
+
+    requirement: str
+    tool: str
+    effect: str
+    """`forced`, `forbidden`, `hidden` or `prevent_stop`."""
+    reason: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Retry:
+    """Why a model call is a second try."""
+
+    attempt: int
+    reason: str
+    delay_ms: float = 0.0
+
+
+@dataclass(slots=True, kw_only=True)
+class Rejection:
+    """Why a model's reply was thrown away."""
+
+    reason: str
+    """`unparsable`, `forbidden_tool`, `early_stop` or `cycle`."""
+    detail: str | None = None
+    tool: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Iteration:
+    """A model call and the tool calls that it asked for."""
+
+    index: int = 0
+    invocation: int = 0
+    turn: int = 0
+    """Rises each time the user speaks again."""
+    span_id: str | None = None
+    model: str | None = None
+    provider: str | None = None
+    started_at: datetime | None = None
+    duration_ms: float | None = None
+
+    prompt: list[Message] = field(default_factory=list)
+    new_messages: list[Message] = field(default_factory=list)
+    """What the prompt adds to the conversation, other than earlier replies and their results."""
+    reply: str | None = None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+    retries: list[Retry] = field(default_factory=list)
+    rejection: Rejection | None = None
+    error: str | None = None
+    """Why the request to the model failed."""
+    compacted: bool = False
+    """Whether the history was cut or summarised just before this call."""
+
+    input_tokens: int = 0
+    """Includes cache reads and writes."""
+    output_tokens: int = 0
+    cached_tokens: int | None = None
+    cache_write_tokens: int = 0
+    tokens_estimated: bool = False
+    cost_usd: float | None = None
+    wasted: bool = False
+    clipped: bool = False
+    """Whether some text here was shortened. `Queries.iteration` gives it whole."""

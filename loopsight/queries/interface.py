@@ -1,0 +1,102 @@
+"""The questions that pages, commands, notebooks and the MCP server can ask.
+
+An unknown id raises `NotFoundError`, a bad argument `InputError`, and a store or server that is
+out of reach `UnavailableError`.
+"""
+
+from typing import Any, Protocol
+
+from loopsight.model import Cause, Iteration, Run
+from loopsight.queries.results import (
+    BlindSpot,
+    CauseDetail,
+    Comparison,
+    Facets,
+    RawSpan,
+    RawSpanDetail,
+    RequirementUsage,
+    RunFilter,
+    RunOrder,
+    RunPage,
+    Scope,
+    Session,
+    Stats,
+    Status,
+    Timeline,
+    Totals,
+    TriageState,
+    Usage,
+    Version,
+)
+
+
+class Queries(Protocol):
+    def stats(self) -> Stats: ...
+
+    def status(self) -> Status: ...
+
+    def facets(self) -> Facets: ...
+
+    def runs(
+        self,
+        where: RunFilter,
+        *,
+        order: RunOrder = "started_at",
+        descending: bool = True,
+        limit: int = 50,
+        cursor: str | None = None,
+        findings: bool = False,
+    ) -> RunPage:
+        """A page of runs. Their findings are left out unless asked for."""
+
+    def totals(self, where: RunFilter) -> Totals: ...
+
+    def run(self, run_id: str) -> Run:
+        """A run with its steps. Prompts are left out and long texts clipped."""
+
+    def iteration(self, run_id: str, index: int) -> Iteration:
+        """One iteration with its prompt, and nothing clipped."""
+
+    def spans(self, run_id: str) -> list[RawSpan]: ...
+
+    def span(self, run_id: str, span_id: str) -> RawSpanDetail: ...
+
+    def otlp(self, run_id: str) -> dict[str, Any]:
+        """What was received for the run, as OTLP JSON."""
+
+    def mlflow_url(self, run_id: str) -> str | None:
+        """The run's page in MLflow, once it has been mirrored."""
+
+    def causes(self, scope: Scope, *, limit: int = 100) -> list[Cause]:
+        """Costliest first, then hints, then those marked as not waste."""
+
+    def cause(self, cause_id: str, scope: Scope) -> CauseDetail: ...
+
+    def timeline(self, scope: Scope) -> Timeline: ...
+
+    def versions(self, scope: Scope) -> list[Version]:
+        """Oldest first."""
+
+    def sessions(self, where: RunFilter, *, limit: int = 50) -> list[Session]:
+        """Most recently active first."""
+
+    def tools(self, scope: Scope) -> list[Usage]: ...
+
+    def models(self, scope: Scope) -> list[Usage]: ...
+
+    def requirements(self, scope: Scope) -> list[RequirementUsage]: ...
+
+    def blind_spots(self, scope: Scope) -> list[BlindSpot]: ...
+
+    def compare(self, before: Scope, after: Scope) -> Comparison:
+        """Two versions or two periods. Times are exact here."""
+
+    def triage(self, cause_id: str, state: TriageState, note: str = "") -> CauseDetail:
+        """Mark a cause. `open` undoes an earlier mark."""
+
+    def delete(self, where: RunFilter) -> int:
+        """Delete the matching runs with all that was received for them, and count them."""
+
+    def delete_run(self, run_id: str) -> None: ...
+
+    def close(self) -> None: ...
