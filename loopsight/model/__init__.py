@@ -1,5 +1,6 @@
 """What analysis makes of a trace, whatever its dialect."""
 
+from loopsight.model.abridging import abridge
 from loopsight.model.findings import Cause, CauseTotals, Evidence, Finding
 from loopsight.model.runs import Invocation, Run, RunStatus, RunSummary
 from loopsight.model.steps import (
@@ -32,4 +33,5 @@ __all__ = [
     "ToolCall",
     "ToolDefinition",
     "ToolRole",
+    "abridge",
 ]

@@ -1,0 +1,37 @@
+"""Figures as people read them, the same in the terminal, on pages and in alerts."""
+
+import math
+
+
+def money(usd: float | None) -> str:
+    """Two significant digits below a dollar, so that a fraction of a cent stays readable."""
+    if usd is None:
+        return "unpriced"
+    if usd == 0:
+        return "$0"
+    decimals = min(max(2, 1 - math.floor(math.log10(abs(usd)))), 8)
+    return f"{'-' if usd < 0 else ''}${abs(usd):,.{decimals}f}"
+
+
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return "untimed"
+    seconds = ms / 1000
+    if abs(ms) < 999.5:
+        return f"{ms:.1f} ms" if 0 < abs(ms) < 10 else f"{ms:.0f} ms"
+    if abs(seconds) < 120:
+        return f"{seconds:.1f} s" if abs(seconds) < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if abs(seconds) < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def count(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun[:-1]}ies" if noun.endswith("ry") else f"{number:,} {noun}s"
+
+
+def share(part: float, whole: float) -> str:
+    ratio = part / whole if whole else 0.0
+    if 0 < ratio < 0.001:
+        return "<0.1%"
+    return f"{ratio:.1%}" if 0 < ratio < 0.1 or 0.99 < ratio < 1 else f"{ratio:.0%}"

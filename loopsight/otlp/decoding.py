@@ -1,0 +1,67 @@
+"""Turn an OTLP request into chunks. A bad record is rejected alone, never with its batch."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from loopsight.errors import InputError
+from loopsight.otlp.chunks import LAYOUTS, Chunk, Record, Signal, pack, records_of
+from loopsight.otlp.json_form import from_json
+from loopsight.otlp.redaction import Redactor
+from loopsight.otlp.salvage import salvage
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    chunks: list[Chunk]
+    rejected: int = 0
+    reason: str = ""
+
+
+def decode_request(body: bytes, signal: Signal, *, as_json: bool, redactor: Redactor) -> Batch:
+    if as_json:
+        try:
+            document = json.loads(body or b"{}")
+        except ValueError as error:
+            raise InputError(f"not valid JSON: {error}") from None
+        except RecursionError:
+            raise InputError("the JSON is nested too deeply") from None
+        return decode_document(document, signal, redactor)
+    try:
+        return _split(LAYOUTS[signal].message.FromString(body), signal, redactor, [])
+    except DecodeError:
+        message, faults = salvage(body, signal)
+        return _split(message, signal, redactor, faults)
+
+
+def decode_document(document: object, signal: Signal, redactor: Redactor) -> Batch:
+    """Decode a request in OTLP's JSON form that is already parsed."""
+    message, faults = from_json(document, signal)
+    return _split(message, signal, redactor, faults)
+
+
+def _split(message: Any, signal: Signal, redactor: Redactor, unreadable: list[str]) -> Batch:
+    faults = list(unreadable)
+    traces: dict[bytes, list[Record]] = defaultdict(list)
+    for origin, record in records_of(message, signal):
+        trace_id = record.trace_id
+        if not _is_id(trace_id, 16):
+            faults.append("a record needs a trace id of 16 bytes, not all zero")
+        elif signal == "spans" and not _is_id(record.span_id, 8):
+            faults.append("a span needs a span id of 8 bytes, not all zero")
+        else:
+            traces[trace_id].append((origin, record))
+    if unreadable and not traces:
+        raise InputError(unreadable[0])
+    chunks = [
+        Chunk(trace_id.hex(), signal, redactor.serialize(pack(records, signal)), len(records))
+        for trace_id, records in traces.items()
+    ]
+    return Batch(chunks, len(faults), "; ".join(list(dict.fromkeys(faults))[:3]))
+
+
+def _is_id(value: bytes, length: int) -> bool:
+    return len(value) == length and any(value)

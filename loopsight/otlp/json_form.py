@@ -1,0 +1,113 @@
+"""OTLP's JSON form. It differs from protobuf's own in that ids are hex, not base64."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+
+from loopsight.errors import InputError
+from loopsight.otlp.chunks import LAYOUTS, Chunk, Signal, distinct_records, pack
+from loopsight.otlp.salvage import MAX_DEPTH
+from loopsight.text import well_formed
+
+_ID_KEYS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
+_HEX_ID = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
+# ParseDict reports a value of the wrong shape with whichever error its code happens to meet.
+_FAULTS = (ParseError, ValueError, TypeError, AttributeError, OverflowError, RecursionError)
+
+
+def signals_in(document: dict[str, Any]) -> list[Signal]:
+    return [
+        signal
+        for signal, layout in LAYOUTS.items()
+        if layout.resources in document or _camel(layout.resources) in document
+    ]
+
+
+def from_json(document: object, signal: Signal) -> tuple[Any, list[str]]:
+    """The readable part of a request, and a reason for each record that was left out."""
+    layout = LAYOUTS[signal]
+    message = layout.message()
+    faults = []
+    try:
+        for resource_json in _take(document, layout.resources)[1]:
+            envelope, scopes = _take(resource_json, layout.scopes)
+            resource_group = _parse(envelope, getattr(message, layout.resources).add())
+            for scope_json in scopes:
+                envelope, records = _take(scope_json, layout.records)
+                scope_group = _parse(envelope, getattr(resource_group, layout.scopes).add())
+                target = getattr(scope_group, layout.records)
+                for record in records:
+                    parsed = target.add()
+                    try:
+                        _parse(_with_ids(record, _hex_to_base64), parsed)
+                    except _FAULTS as error:
+                        del target[-1]
+                        faults.append(f"a record is not valid OTLP: {_describe(error)}")
+    except _FAULTS as error:
+        raise InputError(f"not an OTLP request: {_describe(error)}") from None
+    return message, faults
+
+
+def to_json(chunks: Iterable[Chunk]) -> dict[str, Any]:
+    """One object with `resourceSpans`, `resourceLogs` or both."""
+    chunks = list(chunks)
+    document: dict[str, Any] = {}
+    for signal, layout in LAYOUTS.items():
+        message = pack(distinct_records(chunks, signal), signal)
+        document |= MessageToDict(message, use_integers_for_enums=True)
+        for resource in document.get(_camel(layout.resources), ()):
+            for scope in resource[_camel(layout.scopes)]:
+                records = scope[_camel(layout.records)]
+                records[:] = [_with_ids(record, _base64_to_hex) for record in records]
+    return document
+
+
+def _take(parent: object, field: str) -> tuple[dict[str, Any], list[Any]]:
+    """An object without its list of children, and that list."""
+    if not isinstance(parent, dict):
+        raise TypeError(f"expected an object with {_camel(field)}")
+    rest = dict(parent)
+    children = rest.pop(_camel(field), None) or rest.pop(field, None) or []
+    if not isinstance(children, list):
+        raise TypeError(f"{_camel(field)} must be an array")
+    return rest, children
+
+
+def _parse(value: dict[str, Any], message: Any) -> Any:
+    try:
+        return ParseDict(value, message, ignore_unknown_fields=True, max_recursion_depth=MAX_DEPTH)
+    except ParseError:  # most often a lone surrogate, which is too rare to look for up front
+        message.Clear()
+        repaired = well_formed(value)
+        return ParseDict(
+            repaired, message, ignore_unknown_fields=True, max_recursion_depth=MAX_DEPTH
+        )
+
+
+def _with_ids(record: dict[str, Any], convert: Callable[[str], str]) -> dict[str, Any]:
+    record = record | {key: convert(record[key]) for key in _ID_KEYS if record.get(key)}
+    if record.get("links"):
+        record["links"] = [_with_ids(link, convert) for link in record["links"]]
+    return record
+
+
+def _hex_to_base64(value: str) -> str:
+    return base64.b64encode(bytes.fromhex(value)).decode() if _HEX_ID.fullmatch(value) else value
+
+
+def _base64_to_hex(value: str) -> str:
+    return base64.b64decode(value).hex()
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, RecursionError) or "too deep" in str(error):
+        return "it is nested too deeply"
+    return well_formed(" ".join(str(error).split())[:200])

@@ -1,0 +1,92 @@
+"""JSON and text from traces, read without losing digits and without ever raising."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import orjson
+
+_MAX_JSON_DEPTH = 100
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_LONG_NUMBER = b"0" * 19
+
+
+def parse_json(text: str) -> Any:
+    """What the text encodes, or the text itself if it is not JSON."""
+    data = text.encode()
+    try:
+        # orjson turns integers past 64 bits into floats, which would make different ids equal.
+        if _LONG_NUMBER in data.translate(_DIGITS_AS_ZERO):
+            value = well_formed(json.loads(text))
+        else:
+            value = _parse_quickly(data)
+    except (ValueError, RecursionError):
+        return text
+    may_be_deep = data.count(b"[") + data.count(b"{") > _MAX_JSON_DEPTH
+    return text if may_be_deep and _is_too_deep(value) else value
+
+
+def _parse_quickly(data: bytes) -> Any:
+    try:
+        return orjson.loads(data)
+    except ValueError:
+        if not data.startswith((b"{", b"[", b'"')):
+            raise
+        return well_formed(json.loads(data))  # which accepts NaN and lone surrogates
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_MAX_JSON_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def structured(value: Any) -> Any:
+    """An attribute that may hold either a structure or its JSON, as the structure."""
+    return parse_json(value) if isinstance(value, str) else value
+
+
+def canonical_json(value: Any) -> str:
+    """Equal values give equal text."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    except TypeError:  # an integer past 64 bits
+        return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else canonical_json(value)
+
+
+def well_formed(value: Any) -> Any:
+    """The same JSON value with each lone surrogate replaced, as UTF-8 cannot hold one."""
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, list):
+        return [well_formed(item) for item in value]
+    if isinstance(value, dict):
+        return {well_formed(key): well_formed(item) for key, item in value.items()}
+    return value
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def digest(*parts: object, length: int = 16) -> str:
+    """A stable id, in hex."""
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:length]
+
+
+def estimate_tokens(characters: int) -> int:
+    return (characters + 3) // 4
