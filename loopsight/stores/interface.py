@@ -1,0 +1,181 @@
+"""What every store does. The comments are the contract, and one test suite holds all to it.
+
+Any thread may call any method, and any number of processes may share a store. A write is durable
+when it returns. A process killed at any moment leaves nothing that the next one cannot finish.
+A locked file, a full disk or a server out of reach raises `UnavailableError` within seconds.
+Times are seconds since the epoch.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Literal, Protocol
+
+from loopsight.otlp import Chunk
+from loopsight.queries.results import Delivery, RunOrder, Scope
+from loopsight.stores.records import (
+    Amounts,
+    Claim,
+    Cursor,
+    ListedRun,
+    Outcome,
+    Parcel,
+    QueueState,
+    Selection,
+    SessionSum,
+    StoredChunk,
+    TallySum,
+)
+
+TallyField = Literal["time", "agent", "version", "service", "environment", "name"]
+
+
+class Traces(Protocol):
+    """What was received. Everything else but `Values` can be rebuilt from it."""
+
+    def append(self, chunks: Sequence[Chunk]) -> None:
+        """Keep chunks of any size, raise their traces' generations and queue them for analysis.
+
+        Repeating a call is harmless: readers drop duplicate spans.
+        """
+
+    def load(self, trace_ids: Collection[str]) -> dict[str, list[StoredChunk]]:
+        """Each trace's chunks, with those of the traces linked to it. Unknown ids are left out."""
+
+    def scan(self) -> Iterator[list[Chunk]]:
+        """Every trace's own chunks, a trace at a time, in bounded memory."""
+
+    def older_than(self, time: float, limit: int) -> list[str]:
+        """Analysed traces dated before this time. Linked traces go with their thread."""
+
+    def delete(self, trace_ids: Collection[str]) -> None:
+        """Remove traces and those linked to them, with their runs, tallies and parcels.
+
+        A worker that is analysing one of them does not bring it back.
+        """
+
+
+class Queue(Protocol):
+    """The traces that await analysis."""
+
+    def backlog(self) -> int:
+        """How many traces have new data waiting. Cheap, and blind to `reanalyze`."""
+
+    def state(self) -> QueueState: ...
+
+    def claim(self) -> list[Claim]:
+        """Lease a batch of due traces; if none is due, of those marked by `reanalyze`.
+
+        A lease that runs out passes to the next caller, who gets that trace alone, so that a
+        trace that kills its worker takes no other with it.
+        """
+
+    def claim_pending(self, since: float, among: Collection[str] | None = None) -> list[Claim]:
+        """As `claim`, for traces that have been pending since this time or longer, due or not."""
+
+    def finish(self, outcomes: Sequence[Outcome]) -> None:
+        """Save what analysis found, and end the leases.
+
+        A trace stays pending if its generation rose after the claim. An outcome whose lease has
+        passed on is dropped. A change of link queues the threads on both sides.
+        """
+
+    def reanalyze(
+        self, *, unless_version: str | None = None, among: Collection[str] | None = None
+    ) -> int:
+        """Queue traces behind new data, and count them: all, the stale ones or the named ones."""
+
+
+class Runs(Protocol):
+    """What analysis wrote. No method here opens a chunk."""
+
+    def get(self, run_id: str) -> ListedRun | None: ...
+
+    def page(
+        self,
+        selection: Selection,
+        *,
+        limit: int,
+        order: RunOrder = "started_at",
+        descending: bool = True,
+        after: Cursor | None = None,
+    ) -> list[ListedRun]:
+        """Runs in a total order. One that lacks the value sorts below all that have it."""
+
+    def amounts(self, selection: Selection, measures: Sequence[str]) -> list[tuple[float, ...]]:
+        """These measures of every selected run, in no order."""
+
+    def sum(self, selection: Selection, step: int | None = None) -> dict[int, Amounts]:
+        """Sums by the start of each step of so many seconds that has runs, or all under 0."""
+
+    def sessions(self, selection: Selection, limit: int) -> list[SessionSum]:
+        """Sums of the selected runs by session, the most recently active first."""
+
+    def tallies(
+        self, kind: str, scope: Scope, by: Sequence[TallyField] = (), name: str | None = None
+    ) -> list[TallySum]:
+        """Sums of the tallies of one kind whose time is in the scope, in no order."""
+
+
+class Outbox(Protocol):
+    """Runs that wait to be sent somewhere, by topic.
+
+    A run enters each topic that is switched on (see `Store.values`) once it is over, and again
+    whenever it changes. An answer about a parcel that has changed since only ends its lease.
+    """
+
+    def take(self, topic: str, limit: int, lease_seconds: float = 60) -> list[Parcel]:
+        """Lease the parcels that have been due longest."""
+
+    def done(self, parcel: Parcel, receipt: str | None = None) -> None:
+        """It was delivered. The receipt is kept for as long as the run is."""
+
+    def retry(self, parcel: Parcel, error: str, *, strike: bool = False) -> None:
+        """Offer it again after a wait that doubles up to a minute.
+
+        A strike says that the parcel was at fault, not the receiver.
+        """
+
+    def park(self, parcel: Parcel, error: str) -> None:
+        """Stop offering it until its run changes or `unpark` is called."""
+
+    def unpark(self, topic: str) -> None: ...
+
+    def receipt(self, topic: str, run_id: str) -> str | None: ...
+
+    def state(self, topic: str) -> Delivery: ...
+
+
+class Values(Protocol):
+    """Short texts by space and key, apart from the traces. Spaces in use are in `spaces.py`."""
+
+    def get(self, space: str, key: str) -> str | None: ...
+
+    def items(self, space: str) -> dict[str, str]: ...
+
+    def put(self, space: str, key: str, value: str) -> None: ...
+
+    def put_if_absent(self, space: str, key: str, value: str) -> bool:
+        """True for exactly one of all callers that race for a key."""
+
+    def remove(self, space: str, key: str) -> None: ...
+
+
+class Store(Protocol):
+    traces: Traces
+    queue: Queue
+    runs: Runs
+    outbox: Outbox
+    values: Values
+    clock: Callable[[], float]
+    name: str
+    """The kind of store and where it is, without credentials."""
+
+    def size(self) -> int:
+        """Bytes on disk, with indexes."""
+
+    def recover(self) -> None:
+        """Finish what a killed process left half done. Cheap when there is nothing."""
+
+    def scrub(self) -> None:
+        """Clear away what is left of deleted traces, as far as the database allows."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,19 @@
+"""The spaces of `Store.values`, and the keys that more than one part of the program knows."""
+
+TOPICS = "topics"
+"""An outbox topic is switched on while it is a key here."""
+
+WORKERS = "workers"
+"""When each worker was last seen."""
+
+TRIAGE = "triage"
+"""What people decided about each cause."""
+
+ALERTS = "alerts"
+"""The alerts that have fired."""
+
+LINKS = "links"
+"""By topic, the start of an address that a parcel's receipt completes."""
+
+MLFLOW = "mlflow"
+"""The mirror's topic."""
