@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from loopsight.errors import InputError
+from loopsight.model import ToolRole
 from loopsight.otlp import Redactor
 
 _DEFAULT_PATH = Path("loopsight.toml")
@@ -59,7 +60,7 @@ class Config(_Table):
     version: Literal[1] = 1
     detectors: tuple[str, ...] = ()
     """Each is `module:function` or `file.py:function`."""
-    tools: dict[str, Literal["read", "write", "wait", "think"]] = {}
+    tools: dict[str, ToolRole] = {}
     errors: Errors = Errors()
     prices: dict[str, Price] = {}
     ignore: tuple[Ignore, ...] = ()

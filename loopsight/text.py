@@ -90,3 +90,12 @@ def digest(*parts: object, length: int = 16) -> str:
 
 def estimate_tokens(characters: int) -> int:
     return (characters + 3) // 4
+
+
+def leaves(value: Any) -> list[Any]:
+    """Every scalar in a JSON value."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list):
+        return [value]
+    return [leaf for item in value for leaf in leaves(item)]

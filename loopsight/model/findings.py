@@ -19,6 +19,9 @@ class Evidence:
     changed_fields: dict[str, str] = field(default_factory=dict)
     """Each changed field with the value that worked."""
     next_action: str | None = None
+    title: str | None = None
+    """With `fix`, the rule's own words for the cause. A failure is worded from the rest."""
+    fix: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)

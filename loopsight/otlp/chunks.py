@@ -17,6 +17,8 @@ class Chunk:
     signal: Signal
     data: bytes
     count: int
+    has_root: bool = False
+    """Set on arrival, as a sign that the trace may be whole."""
 
 
 class Layout(NamedTuple):

@@ -56,10 +56,11 @@ def _split(message: Any, signal: Signal, redactor: Redactor, unreadable: list[st
             traces[trace_id].append((origin, record))
     if unreadable and not traces:
         raise InputError(unreadable[0])
-    chunks = [
-        Chunk(trace_id.hex(), signal, redactor.serialize(pack(records, signal)), len(records))
-        for trace_id, records in traces.items()
-    ]
+    chunks = []
+    for trace_id, records in traces.items():
+        has_root = signal == "spans" and not all(span.parent_span_id for _, span in records)
+        data = redactor.serialize(pack(records, signal))
+        chunks.append(Chunk(trace_id.hex(), signal, data, len(records), has_root))
     return Batch(chunks, len(faults), "; ".join(list(dict.fromkeys(faults))[:3]))
 
 

@@ -41,6 +41,7 @@ class Span:
     attributes: Attributes
     events: list[Event]
     resource: Attributes
+    scope: str
     dropped_attributes: int
     remote_parent: bool
 
@@ -58,10 +59,11 @@ def read_spans(chunks: Iterable[Chunk]) -> list[Span]:
     """Each span once, in an order that does not depend on how they arrived."""
     chunks = list(chunks)
     spans = []
-    current, resource = None, {}
+    current, resource, scope = None, {}, ""
     for origin, span in distinct_records(chunks, "spans"):
         if origin is not current:
             current, resource = origin, _attributes(origin.resource_group.resource.attributes)
+            scope = origin.scope_group.scope.name
         parent, status, events = span.parent_span_id, span.status, span.events
         spans.append(
             Span(
@@ -78,6 +80,7 @@ def read_spans(chunks: Iterable[Chunk]) -> list[Span]:
                 if events
                 else [],
                 resource,
+                scope,
                 span.dropped_attributes_count,
                 bool(span.flags & _REMOTE_PARENT),
             )

@@ -1,0 +1,92 @@
+"""Analysis: a pure function from what was received to a `Run` with its findings."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from loopsight.analysis.findings import findings_of
+from loopsight.analysis.totals import add_up
+from loopsight.assembly import Assembly
+from loopsight.config import Config
+from loopsight.detectors import BUILT_IN, AgentContext, Detector
+from loopsight.detectors.loading import load_detector
+from loopsight.model import Iteration, Run, ToolCall
+from loopsight.otlp import Chunk, read_spans
+from loopsight.prices import PriceList
+from loopsight.roles import role_of
+from loopsight.text import digest
+
+RULES_VERSION = 1
+"""Raise it when a change gives stored runs other results."""
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    run: Run | None
+    """None if the trace holds no model or tool call, or is part of a thread."""
+    spans: int
+    thread_id: str | None = None
+    """The run that this trace is one model call of. Analyse its traces together under this id."""
+
+
+class Analyzer:
+    def __init__(self, config: Config | None = None, detectors: Sequence[Detector] = ()) -> None:
+        self.config = config or Config()
+        custom = [*map(load_detector, self.config.detectors), *detectors]
+        self._detectors = [*BUILT_IN, *custom]
+        self._prices = PriceList(self.config.prices)
+        settings = self.config.model_dump_json(exclude={"redaction", "detectors"})
+        self.version = f"{RULES_VERSION}-{digest(settings, *map(_source, custom), length=8)}"
+
+    def analyze(
+        self,
+        run_id: str,
+        chunks: Iterable[Chunk],
+        *,
+        over: bool,
+        dismissed: frozenset[str] = frozenset(),
+    ) -> Analysis:
+        """`over`: no more spans are expected. `dismissed`: the causes marked as not waste."""
+        spans = read_spans(chunks)
+        if not spans:
+            return Analysis(None, 0)
+        assembly = Assembly(spans)
+        is_thread = spans[0].trace_id != run_id
+        if not is_thread and (thread_id := assembly.thread_id()):
+            return Analysis(None, len(spans), thread_id)
+        run = assembly.run(run_id, self.config.errors.patterns, over=over)
+        if run:
+            self._judge(run, dismissed)
+        return Analysis(run, 0 if is_thread else len(spans))
+
+    def _judge(self, run: Run, dismissed: frozenset[str]) -> None:
+        iterations: dict[int, list[Iteration]] = defaultdict(list)
+        calls: dict[int, list[ToolCall]] = defaultdict(list)
+        rates = {}
+        for iteration in run.iterations:
+            iterations[iteration.invocation].append(iteration)
+            rates[iteration.index] = price = self._prices.rates(iteration)
+            if price and (iteration.input_tokens or iteration.output_tokens or iteration.error):
+                iteration.cost_usd = price.cost(iteration)
+        for call in run.calls():
+            calls[call.invocation].append(call)
+            definition = run.invocations[call.invocation].tools.get(call.tool)
+            call.role = role_of(call, definition, self.config.tools)
+        for invocation in run.invocations:
+            own = invocation.index
+            context = AgentContext(invocation, iterations[own], calls[own], rates, self.config)
+            for call in context.calls:
+                if refusal := context.refusals.get(call.index):
+                    call.invalid_fields = refusal.fields
+            flags = [flag for detect in self._detectors for flag in detect(context)]
+            run.findings += findings_of(flags, run, context, self.config.ignore, dismissed)
+        add_up(run)
+
+
+def _source(detector: Detector) -> str:
+    """Editing a custom detector makes the runs that it judged stale."""
+    with suppress(OSError, TypeError):
+        return inspect.getsource(detector)
+    return getattr(detector, "__qualname__", type(detector).__name__)

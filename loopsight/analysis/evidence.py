@@ -1,0 +1,77 @@
+"""What a run shows about a finding. Best is the failed input beside the one that then worked."""
+
+from typing import Any
+
+from loopsight.detectors import AgentContext, Flag
+from loopsight.model import Evidence, ToolCall
+from loopsight.text import as_text, clip, parse_json
+
+_EXCERPT = 500
+_VALUE = 80
+_FIELDS = 8
+
+
+class Witness:
+    def __init__(self, context: AgentContext) -> None:
+        self._context = context
+        self._worked: dict[int, ToolCall] = {}
+        self._did_next: dict[int, ToolCall] = {}
+        success: dict[str, ToolCall] = {}
+        following: ToolCall | None = None
+        # Calls of one reply are not answers to each other, so take each reply as a whole.
+        reply: list[ToolCall] = []
+        for call in reversed(context.calls):
+            if reply and (call.iteration is None or call.iteration != reply[0].iteration):
+                success |= {later.tool: later for later in reply if later.status == "ok"}
+                following, reply = reply[-1], []
+            reply.append(call)
+            if call.tool in success:
+                self._worked[call.index] = success[call.tool]
+            if following:
+                self._did_next[call.index] = following
+
+    def evidence(self, call: ToolCall | None, flag: Flag) -> Evidence:
+        evidence = Evidence(title=flag.title, fix=flag.fix)
+        if call is None:
+            return evidence
+        evidence.input = _excerpt(call.arguments)
+        if call.status != "failed":
+            evidence.result = _excerpt(call.result)
+            return evidence
+        evidence.error = _excerpt(call.error)
+        evidence.next_action = self._next_action(call)
+        refusal = self._context.refusals.get(call.index)
+        if refusal and refusal.reason == "missing":
+            evidence.missing_fields = refusal.fields
+        if (worked := self._worked.get(call.index)) and worked.arguments and call.arguments:
+            evidence.worked_input = _excerpt(worked.arguments)
+            before, after = _fields(call.arguments), _fields(worked.arguments)
+            evidence.added_fields = tuple(sorted(after.keys() - before.keys()))[:_FIELDS]
+            evidence.removed_fields = tuple(sorted(before.keys() - after.keys()))[:_FIELDS]
+            changed = [name for name in after if before.get(name, after[name]) != after[name]]
+            evidence.changed_fields = {
+                name: clip(as_text(after[name]), _VALUE) for name in changed[:_FIELDS]
+            }
+        return evidence
+
+    def _next_action(self, call: ToolCall) -> str:
+        following = self._did_next.get(call.index)
+        if following is None or self._context.turn_of(following) != self._context.turn_of(call):
+            last = self._context.iterations[-1:]
+            stopped = not last or last[0].index == call.iteration
+            return "stops" if stopped else "replies to the user"
+        if following.tool != call.tool:
+            return f"calls `{following.tool}`"
+        if call.arguments is None:
+            return "tries again"
+        same_input = following.arguments == call.arguments
+        return "tries the same input again" if same_input else "tries another input"
+
+
+def _excerpt(text: str | None) -> str | None:
+    return text and clip(text, _EXCERPT)
+
+
+def _fields(arguments: str) -> dict[str, Any]:
+    parsed = parse_json(arguments)
+    return {clip(k, _VALUE): v for k, v in parsed.items()} if isinstance(parsed, dict) else {}

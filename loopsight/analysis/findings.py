@@ -1,0 +1,123 @@
+"""Turn flags into findings: one for each call, priced so that nothing is charged twice."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from loopsight.analysis.evidence import Witness
+from loopsight.config import Ignore
+from loopsight.detectors import AgentContext, Flag
+from loopsight.failures.errors import error_shape
+from loopsight.model import Finding, Iteration, Run, ToolCall
+from loopsight.text import clip, digest, estimate_tokens
+
+_MESSAGE_LENGTH = 400
+
+
+def findings_of(
+    flags: list[Flag],
+    run: Run,
+    context: AgentContext,
+    ignores: Sequence[Ignore],
+    dismissed: frozenset[str],
+) -> list[Finding]:
+    if not flags:
+        return []
+    witness = Witness(context)
+    findings = []
+    for flag in _first_for_each_step(flags):
+        call = flag.call
+        iteration = context.iteration_of(call) if call else flag.iteration
+        tool = call.tool if call else flag.tool
+        # A repeat that the guard stopped has no error of its own.
+        subject = flag.repeats if call and call.status == "skipped" and flag.repeats else call
+        problem = flag.problem or _problem(flag.kind, subject, context)
+        cause_id = digest(context.agent, tool, problem)
+        if any(_ignores(rule, context.agent, tool, flag.kind, cause_id) for rule in ignores):
+            continue
+        finding = Finding(
+            id=_finding_id(run, flag, iteration),
+            run_id=run.id,
+            kind=flag.kind,
+            counted=flag.counted and cause_id not in dismissed,
+            dismissed=cause_id in dismissed,
+            agent=context.agent,
+            tool=tool,
+            iteration=iteration.index if iteration else None,
+            tool_call=call.index if call else None,
+            repeats=flag.repeats.index if flag.repeats else None,
+            message=clip(flag.message, _MESSAGE_LENGTH),
+            cause_id=cause_id,
+            problem=problem,
+            started_at=(iteration and iteration.started_at) or run.started_at,
+            cost_usd=flag.cost_usd,
+            tokens=flag.tokens,
+            duration_ms=flag.duration_ms,
+            evidence=witness.evidence(subject, flag),
+        )
+        if finding.counted:
+            _charge(finding, call, iteration, context)
+        findings.append(finding)
+    return findings
+
+
+def _first_for_each_step(flags: list[Flag]) -> list[Flag]:
+    """A counted flag on a whole iteration leaves nothing to charge to its calls."""
+    whole = {f.iteration.index for f in flags if f.counted and f.iteration and not f.call}
+    chosen: dict[tuple[object, ...], Flag] = {}
+    for flag in sorted(flags, key=lambda flag: not flag.counted):
+        if flag.call:
+            if flag.call.iteration not in whole:
+                chosen.setdefault(("call", flag.call.index), flag)
+        elif flag.iteration:
+            chosen.setdefault(("iteration", flag.iteration.index, flag.counted or flag.kind), flag)
+        else:
+            raise ValueError(f"a {flag.kind!r} flag names neither a call nor an iteration")
+    return list(chosen.values())
+
+
+def _problem(kind: str, call: ToolCall | None, context: AgentContext) -> str:
+    if not call or call.status != "failed":
+        return kind
+    refusal = context.refusals.get(call.index)
+    if refusal and (refusal.fields or refusal.reason != "invalid"):
+        return f"{refusal.reason}:{','.join(refusal.fields)}"
+    return f"error:{error_shape(call.error, call.arguments) if call.error else ''}"
+
+
+def _ignores(rule: Ignore, agent: str, tool: str | None, kind: str, cause_id: str) -> bool:
+    patterns = (rule.agent, rule.tool, rule.kind, rule.cause)
+    return all(map(fnmatchcase, (agent, tool or "", kind, cause_id), patterns))
+
+
+def _finding_id(run: Run, flag: Flag, iteration: Iteration | None) -> str:
+    """From where it happened alone, so that it outlives a change of rules."""
+    if iteration is None:
+        return digest(run.id, flag.call and flag.call.span_id)
+    # A transcript's model calls have no spans of their own, nor times.
+    step = iteration.span_id if iteration.started_at else iteration.index
+    if flag.call is None:
+        return digest(run.id, step, "reply" if flag.counted else flag.kind)
+    return digest(run.id, step, flag.call.index - iteration.tool_calls[0].index)
+
+
+def _charge(
+    finding: Finding, call: ToolCall | None, iteration: Iteration | None, context: AgentContext
+) -> None:
+    """A call pays its share of the model call that asked for it, and its own time."""
+    calls = [call] if call else iteration.tool_calls if iteration else []
+    for wasted in calls:
+        wasted.wasted = True
+    finding.cost_usd, finding.tokens = None, 0
+    finding.duration_ms = sum(wasted.duration_ms or 0.0 for wasted in calls)
+    if iteration is None:
+        return
+    shares = len(iteration.tool_calls) if call else 1
+    iteration.wasted = all(asked.wasted for asked in iteration.tool_calls)
+    finding.tokens = (iteration.input_tokens + iteration.output_tokens) // shares
+    finding.duration_ms += (iteration.duration_ms or 0.0) / shares
+    if iteration.cost_usd is not None:
+        finding.cost_usd = iteration.cost_usd / shares
+    if call:
+        exchange = estimate_tokens(len(call.arguments or "") + len(call.result or call.error or ""))
+        carried = context.carrying_cost(iteration, exchange)
+        finding.carried_tokens, finding.carried_cost_usd = carried

@@ -1,0 +1,40 @@
+"""A run's totals, and each agent's share of them."""
+
+from loopsight.model import Run
+
+
+def add_up(run: Run) -> None:
+    calls = run.calls()
+    run.model_calls, run.tool_calls = len(run.iterations), len(calls)
+    run.failed_tool_calls = sum(call.status == "failed" for call in calls)
+    run.models = list(dict.fromkeys(step.model for step in run.iterations if step.model))
+    for iteration in run.iterations:
+        agent = run.invocations[iteration.invocation]
+        agent.model_calls += 1
+        agent.tokens += iteration.input_tokens + iteration.output_tokens
+        run.retries += len(iteration.retries)
+        run.input_tokens += iteration.input_tokens
+        run.output_tokens += iteration.output_tokens
+        run.cached_tokens += iteration.cached_tokens or 0
+        run.tokens_estimated |= iteration.tokens_estimated
+        if iteration.cost_usd is None:
+            run.unpriced_calls += not iteration.error
+        else:
+            for total in (run, agent):
+                total.cost_usd = (total.cost_usd or 0.0) + iteration.cost_usd
+                total.wasted_cost_usd = 0.0
+        if iteration.wasted:
+            agent.wasted_iterations += 1
+            run.wasted_iterations.append(iteration.index)
+
+    run.findings.sort(key=lambda f: (f.iteration is None, f.iteration, f.tool_call or 0, f.kind))
+    for finding in run.findings:
+        if not finding.counted:
+            continue
+        run.wasted_tokens += finding.tokens
+        run.wasted_ms += finding.duration_ms
+        if finding.iteration is not None and finding.cost_usd:
+            for total in (run, run.invocations[run.iterations[finding.iteration].invocation]):
+                # Shares of a float can add up to a hair more than the whole.
+                wasted = (total.wasted_cost_usd or 0.0) + finding.cost_usd
+                total.wasted_cost_usd = min(wasted, total.cost_usd or 0.0)

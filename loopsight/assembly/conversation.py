@@ -1,0 +1,180 @@
+"""One agent's context: its model calls in order, each with the tool calls that it asked for."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from loopsight.failures.outcome import span_error
+from loopsight.model import Iteration, Message, Rejection, ToolCall, ToolDefinition
+from loopsight.readers.facts import Facts
+from loopsight.readers.usage import Usage
+from loopsight.text import clip, estimate_tokens
+
+# What frameworks say to a model whose reply they could not use.
+_CORRECTION = re.compile(
+    r"\s*(?:Error:\s*)?(?:Error (?:while parsing tool call|in code parsing)|Invalid Format:"
+    r"|Could not parse LLM output|Validation feedback:|Plain text responses are not permitted)"
+)
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """A tool call while its evidence is gathered."""
+
+    call: ToolCall
+    conversation: "Conversation"
+    asked_by: Facts | None
+    span: Facts | None = None
+    echo: Message | None = None
+    """Its result, as a later prompt shows it."""
+
+
+class Conversation:
+    def __init__(self, scope: Facts | None) -> None:
+        self.scope = scope
+        self.steps: list[tuple[Facts, Iteration]] = []
+        self.slots: list[Slot] = []
+        self.tools: dict[str, ToolDefinition] = {}
+        self.has_history = False
+        """Whether prompts repeat what came before, rather than leave that to the provider."""
+        self._prompt: list[Message] = []
+        self._prompt_characters = 0
+        self._awaited: dict[str, Slot] = {}
+        self._latest: list[Slot] = []
+
+    def add(self, call: Facts) -> None:
+        span = call.span
+        iteration = Iteration(
+            span_id=span.span_id,
+            model=call.model,
+            provider=call.provider,
+            started_at=span.started_at,
+            duration_ms=span.duration_ms if span.start_ns else None,
+            prompt=call.prompt or [],
+            decisions=call.decisions or [],
+            retries=call.retries or [],
+            rejection=call.rejection,
+            error=span_error(call),
+            compacted=call.compacted,
+        )
+        if call.prompt:
+            self._read_prompt(call.prompt, iteration)
+        if self.steps:
+            iteration.turn = self.steps[-1][1].turn + self._user_spoke(iteration)
+        if call.tools:
+            self.tools |= call.tools
+        self.steps.append((call, iteration))
+        self._latest = []
+        if call.reply:
+            self._read_reply(call.reply)
+        self._count_tokens(call, iteration)
+        self._take_results(call.aftermath or [])
+
+    def open_slot(self, call: ToolCall, step: tuple[Facts, Iteration] | None) -> Slot:
+        slot = Slot(call, self, step[0] if step else None)
+        self.slots.append(slot)
+        if step:
+            step[1].tool_calls.append(call)
+        return slot
+
+    def _read_reply(self, reply: Message) -> None:
+        self.steps[-1][1].reply = reply.text
+        for asked in reply.calls:
+            call = ToolCall(id=asked.id, tool=asked.tool, arguments=asked.arguments)
+            slot = self.open_slot(call, self.steps[-1])
+            self._latest.append(slot)
+            if asked.id:
+                self._awaited[asked.id] = slot
+
+    def _read_prompt(self, prompt: list[Message], iteration: Iteration) -> None:
+        known = len(self._prompt)
+        if prompt[:known] == self._prompt:
+            added = prompt[known:]
+            self._prompt_characters += _characters(added)
+        else:
+            added, dropped_result = _difference(self._prompt, prompt)
+            iteration.compacted |= dropped_result and self.has_history
+            self._prompt_characters = _characters(prompt)
+        self._prompt = prompt
+        if not self.steps:
+            iteration.new_messages = added
+            return
+        iteration.new_messages = [m for m in added if m.role in ("system", "user")]
+        if not self.has_history:
+            self.has_history = {"user", "tool"} <= {message.role for message in prompt}
+        previous, before = self.steps[-1]
+        replies = [message for message in added if message.role == "assistant"]
+        if replies and not previous.reply and not before.error:
+            previous.reply = replies[-1]
+            self._read_reply(previous.reply)
+        self._take_results(added)
+        is_text_only = previous.reply and not previous.reply.calls and not before.rejection
+        if is_text_only and added and _CORRECTION.match(added[-1].text):
+            before.rejection = Rejection(reason="unparsable", detail=clip(added[-1].text, 256))
+
+    def _take_results(self, messages: list[Message]) -> None:
+        unaddressed: list[Message] = []
+        for message in messages:
+            if message.role == "assistant":
+                unaddressed = []
+            elif message.role == "tool":
+                if slot := self._awaited.get(message.call_id or ""):
+                    slot.echo = message
+                else:
+                    unaddressed.append(message)
+        self._awaited = {key: slot for key, slot in self._awaited.items() if not slot.echo}
+        waiting = [slot for slot in self._latest if not slot.echo]
+        if waiting and len(waiting) == len(unaddressed):
+            for slot, message in zip(waiting, unaddressed, strict=True):
+                is_for_another = slot.call.id and message.call_id
+                if not is_for_another and message.tool in (None, slot.call.tool):
+                    slot.echo = message
+
+    def _user_spoke(self, iteration: Iteration) -> bool:
+        previous, before = self.steps[-1]
+        if before.rejection or before.error or iteration.retries:
+            return False
+        answered = previous.reply is not None and not previous.reply.calls
+        if answered and not self.has_history and iteration.prompt:
+            return True
+        return any(message.role == "user" for message in iteration.new_messages)
+
+    def _count_tokens(self, call: Facts, iteration: Iteration) -> None:
+        usage = call.usage
+        if not usage and not iteration.error and (call.prompt or call.reply):
+            usage = Usage(
+                estimate_tokens(self._prompt_characters if call.prompt else 0),
+                estimate_tokens(_characters([call.reply] if call.reply else [])),
+                estimated=True,
+            )
+        if usage:
+            iteration.input_tokens, iteration.output_tokens = usage.input, usage.output
+            iteration.cached_tokens = usage.cache_read
+            iteration.cache_write_tokens = usage.cache_write
+            iteration.tokens_estimated = usage.estimated
+
+
+def _difference(old: list[Message], new: list[Message]) -> tuple[list[Message], bool]:
+    """The messages that are new, and whether a tool's result was dropped."""
+    unmatched = Counter(map(_identity, old))
+    added = []
+    for message in new:
+        if unmatched[identity := _identity(message)] > 0:
+            unmatched[identity] -= 1
+        else:
+            added.append(message)
+    return added, any(left and role == "tool" for (role, *_), left in unmatched.items())
+
+
+def _identity(message: Message) -> tuple[object, ...]:
+    calls = [(call.id, call.tool, call.arguments) for call in message.calls]
+    return message.role, message.text, message.call_id, *calls
+
+
+def _characters(messages: list[Message]) -> int:
+    total = 0
+    for message in messages:
+        total += len(message.text)
+        for call in message.calls:
+            total += len(call.tool) + len(call.arguments or "")
+    return total

@@ -1,0 +1,6 @@
+"""Causes: findings with the same agent, tool and problem, across runs and kinds."""
+
+from loopsight.causes.totals import add_totals, cause_totals, rank_causes, rank_key
+from loopsight.causes.wording import EXAMPLES, build_cause
+
+__all__ = ["EXAMPLES", "add_totals", "build_cause", "cause_totals", "rank_causes", "rank_key"]

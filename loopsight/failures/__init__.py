@@ -1,0 +1,1 @@
+"""Whether a call failed, why, and whether two errors are the same."""

@@ -1,0 +1,54 @@
+"""Compare error texts: within a run almost to the letter, across runs by their shape."""
+
+import re
+from collections.abc import Sequence
+
+from loopsight.model import ToolCall
+from loopsight.text import clip, leaves, parse_json
+
+_PASSING = re.compile(
+    r"time[d ]?[ -]?out|deadline exceeded|rate.?limit|too many requests|throttl|overloaded"
+    r"|temporar|transient|try again (?:later|in|shortly)|retry.(?:after|later)"
+    r"|service.?unavailable|(?:currently|server is|service is) (?:unavailable|busy)"
+    r"|bad gateway|internal.?server.?error|resource.exhausted|database is locked|deadlock"
+    r"|connect(?:ion)?.?(?:error|reset|refused|aborted|closed)|econn(?:reset|refused)"
+    r"|(?:^|https?|status|code|error|returned|response)\W{0,4}(?:408|429|50[0234]|529)\b",
+    re.IGNORECASE,
+)
+_HEAD = 400
+_VOLATILE = re.compile(
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+Z]+|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b0x[0-9a-f]{6,}\b"
+    r"|\b(?:req|call|toolu)_\w{8,}"
+)
+_STATUS = re.compile(r"(?:^|HTTP|[Ss]tatus|[Cc]ode|Error)\W{0,3}([45]\d\d)\b")
+_SPECIFIC = re.compile(r"\S*[\d/@]\S*")
+_LABEL = re.compile(r"^(?:(?:Error|ERROR|Failure|FAILURE)\s?:\s*|The tool has failed;[^\n]*\s*)+")
+_GAPS = re.compile(r"…(?:\W*…)+")
+
+
+def is_passing(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> bool:
+    """Whether the error may go away by itself, which makes a retry reasonable."""
+    return bool(_PASSING.search(text[:_HEAD])) or any(p.search(text) for p in patterns)
+
+
+def exact_error(call: ToolCall) -> str:
+    """The error without the times and request ids that differ each time."""
+    return _VOLATILE.sub("", call.error or call.error_type or "")
+
+
+def error_shape(error: str, arguments: str | None = None) -> str:
+    """The start of an error without its particulars: the input, numbers, ids and paths."""
+    text = _LABEL.sub("", error)
+    values = [value for value in leaves(parse_json(arguments or "")) if isinstance(value, str)]
+    for value in sorted(values, key=len, reverse=True)[:50]:
+        if len(value) > 40:
+            text = text.replace(value, "…")
+        elif len(value) > 1 and value in text:
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", text)
+    text = " ".join(text[:_HEAD].split())
+    status = _STATUS.search(text)
+    return f"{status[1] if status else ''} {_GAPS.sub('…', _SPECIFIC.sub('…', text))[:100]}".strip()
+
+
+def quote_error(error: str, length: int = 160) -> str:
+    return clip(" ".join(_LABEL.sub("", error)[: 4 * length].split()), length)

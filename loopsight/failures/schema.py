@@ -1,0 +1,65 @@
+"""Check a call's arguments against the tool's schema in the trace."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from loopsight.text import parse_json
+
+_MAX_ERRORS = 20
+_MAX_FIELDS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Violations:
+    missing: tuple[str, ...] = ()
+    unexpected: tuple[str, ...] = ()
+    invalid: tuple[str, ...] = ()
+    coercible: tuple[str, ...] = ()
+    """Of the wrong type in a way that most validators forgive, such as "5" for 5."""
+
+    def all_fields(self) -> tuple[str, ...]:
+        return self.missing + self.unexpected + self.invalid + self.coercible
+
+
+def check_schema(arguments: dict[str, Any], schema: dict[str, Any]) -> Violations | None:
+    fields: dict[str, set[str]] = defaultdict(set)
+    try:
+        for error in islice(_validator().evolve(schema=schema).iter_errors(arguments), _MAX_ERRORS):
+            for kind, path in _classify(error):
+                fields[kind].add(".".join(step for step in path if isinstance(step, str))[:100])
+    except Exception:  # noqa: BLE001 - a malformed schema makes jsonschema raise almost anything
+        return None
+    found = {kind: tuple(sorted(names - {""}))[:_MAX_FIELDS] for kind, names in fields.items()}
+    return Violations(**found) if any(found.values()) else None
+
+
+def _classify(error: Any) -> list[tuple[str, list[Any]]]:
+    path, properties = list(error.absolute_path), error.schema.get("properties", {})
+    if error.validator == "required":
+        # Strict mode lists every field as required, also those with a default.
+        return [
+            ("missing", [*path, name])
+            for name in error.validator_value
+            if name not in error.instance and "default" not in properties.get(name, {})
+        ]
+    if error.validator == "additionalProperties":
+        return [("unexpected", [*path, name]) for name in error.instance if name not in properties]
+    is_encoded = isinstance(error.instance, str) and parse_json(error.instance) != error.instance
+    return [
+        ("coercible" if is_encoded and error.validator in ("type", "anyOf") else "invalid", path)
+    ]
+
+
+@cache
+def _validator() -> Any:
+    # Imported late: most runs never need it.
+    from jsonschema import Draft202012Validator, FormatChecker, validators
+    from referencing import Registry
+
+    # The schema is the trace's: its regular expressions are not run, nor its references fetched.
+    skipped = dict.fromkeys(("pattern", "patternProperties"), lambda *_: ())
+    validator = validators.extend(Draft202012Validator, skipped)  # type: ignore[no-untyped-call]
+    return validator({}, registry=Registry(), format_checker=FormatChecker(["date"]))

@@ -1,0 +1,80 @@
+"""Whether a tool call reads, writes, waits or thinks.
+
+From `loopsight.toml`, then MCP annotations, then a one-word action argument, then the tool's name.
+"""
+
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from loopsight.model import ToolCall, ToolDefinition, ToolRole
+from loopsight.text import parse_json
+
+ACTION_KEYS = ("command", "action", "operation", "method")
+
+_WORDS_BY_ROLE: dict[ToolRole, str] = {
+    "think": "think thinking thought reflect reason todo todos hypothesis scratchpad sequentialthinking",
+    "wait": "wait sleep poll await delay",
+    "read": """get list ls search find read view cat fetch lookup look show describe extract check
+        query retrieve inspect grep glob head count browse calculate calculator calc compute
+        convert analyze analyse estimate compare validate verify summarize translate multiply
+        divide subtract sum math""",
+    "write": """create update delete remove write edit set put post patch insert add append replace
+        modify change save send book cancel submit apply upload move rename copy mkdir rm commit
+        push merge deploy install restart start stop reset clear transfer pay refund exchange
+        return reserve schedule assign approve undo discard click scroll type press navigate go
+        select drag hover swipe login""",
+    "unknown": "run execute exec",
+}
+_ROLE_OF_WORD = {word: role for role, words in _WORDS_BY_ROLE.items() for word in words.split()}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_HAS_ACTION = re.compile("|".join(f'"{key}":"' for key in ACTION_KEYS))
+
+
+def role_of(
+    call: ToolCall, definition: ToolDefinition | None, configured: dict[str, ToolRole]
+) -> ToolRole:
+    if call.tool in configured:
+        return configured[call.tool]
+    for pattern, role in configured.items():
+        if fnmatchcase(call.tool, pattern):
+            return role
+    by_name = _role_of_name(call.tool)
+    # An annotation tells reading from writing, but has no word for waiting or thinking.
+    if definition and definition.read_only is not None and by_name not in ("wait", "think"):
+        return "read" if definition.read_only else "write"
+    if (action := action_of(call)) and (by_action := _role_of_name(action)) != "unknown":
+        return by_action
+    return _for_sum(call) if call.tool == "add" else by_name
+
+
+def action_of(call: ToolCall) -> str | None:
+    """A one-word argument that picks what the tool does, such as an editor's `view`."""
+    if not call.arguments or not _HAS_ACTION.search(call.arguments):
+        return None
+    arguments = parse_json(call.arguments)
+    values = (arguments.get(key) for key in ACTION_KEYS) if isinstance(arguments, dict) else ()
+    return next(
+        (v for v in values if isinstance(v, str) and len(v) < 40 and v.isidentifier()), None
+    )
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+@lru_cache(maxsize=4096)
+def _role_of_name(name: str) -> ToolRole:
+    """The first verb decides, as in `get_schedule`, unless a second is joined on."""
+    words = words_of(name)
+    roles = [_ROLE_OF_WORD[word] for word in words if word in _ROLE_OF_WORD]
+    if "think" in roles or words[:2] == ["final", "answer"] or words == ["update", "plan"]:
+        return "think"
+    if "write" in roles and {"and", "or", "replace"} & set(words):
+        return "write"
+    return roles[0] if roles else "unknown"
+
+
+def _for_sum(call: ToolCall) -> ToolRole:
+    """A bare `add` of numbers is a calculator."""
+    return "write" if re.search(r':\s*["{]', call.arguments or ':"') else "read"
