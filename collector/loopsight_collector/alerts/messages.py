@@ -1,0 +1,55 @@
+"""What an alert says, as plain JSON and in Slack's form."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from loopsight.text import clip
+
+_FORMAT_VERSION = 1
+_LONGEST_TEXT = 600  # Slack takes 3,000 characters, and escaping can make five of one
+_HEADINGS = {"new_cause": "New cause", "regression": "Regression", "waste_rate": "High waste rate"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    id: str
+    """The same for every try at one alert, so that a receiver can tell a repeat."""
+    kind: Literal["new_cause", "regression", "waste_rate"]
+    agent: str
+    version: str
+    title: str
+    detail: str
+    url: str
+    run_id: str
+    cause_id: str | None = None
+    waste_rate: float | None = None
+
+
+def as_json(alert: Alert) -> dict[str, object]:
+    return {"format": _FORMAT_VERSION, **asdict(alert)}
+
+
+def as_slack(alert: Alert) -> dict[str, object]:
+    """Text from traces goes in plain-text blocks, so that it cannot mention, link or format."""
+    heading = _HEADINGS[alert.kind]
+    origin = f"{clip(alert.agent, 100)}, version {clip(alert.version, 100)}"
+    link = f"<{_escape(alert.url)}|Open in Loopsight>"
+    return {
+        "text": _escape(clip(f"{heading} in {origin}: {alert.title}", _LONGEST_TEXT)),
+        "blocks": [
+            {"type": "header", "text": _plain(heading)},
+            {"type": "section", "text": _plain(alert.title)},
+            {"type": "section", "text": _plain(alert.detail)},
+            {"type": "context", "elements": [_plain(origin), {"type": "mrkdwn", "text": link}]},
+        ],
+        "mrkdwn": False,
+        "unfurl_links": False,
+    }
+
+
+def _plain(text: str) -> dict[str, object]:
+    return {"type": "plain_text", "text": _escape(clip(text, _LONGEST_TEXT)), "emoji": False}
+
+
+def _escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -1,0 +1,146 @@
+"""What a server can be told. Each setting is a flag of `loopsight serve` and a variable."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from loopsight.errors import InputError
+
+Role = Literal["ingest", "query", "analysis", "mirror", "alerts"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+def _split_at_commas(value: object) -> object:
+    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _check_key(key: str) -> str:
+    if not re.fullmatch(r"[!-~]+", key):
+        raise ValueError("a key travels in a header, so it must be ASCII without spaces")
+    return key
+
+
+def _check_url(url: str) -> str:
+    try:
+        TypeAdapter(HttpUrl).validate_python(url)
+    except ValidationError:
+        raise ValueError("expected an address that starts with http:// or https://") from None
+    return url
+
+
+_CommaSeparated = BeforeValidator(_split_at_commas)
+_Key = Annotated[str, AfterValidator(_check_key)]
+_Port = Annotated[int, Field(ge=0, le=65535)]
+_Url = Annotated[str, AfterValidator(_check_url)]
+_BaseUrl = Annotated[_Url, AfterValidator(lambda url: url.rstrip("/"))]
+
+
+class Settings(BaseSettings):
+    """Arguments come first, then `LOOPSIGHT_*` variables. A bad value raises `InputError`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="LOOPSIGHT_",
+        env_ignore_empty=True,
+        str_strip_whitespace=True,
+        allow_inf_nan=False,
+        frozen=True,
+    )
+
+    store: str = Field(default="loopsight.db", repr=False)
+    config: Path | None = None
+    host: str = "127.0.0.1"
+    port: _Port = 4318
+    grpc_port: _Port | None = None
+    public_url: _BaseUrl | None = None
+
+    api_key: _Key | None = Field(default=None, repr=False)
+    send_key: _Key | None = Field(default=None, repr=False)
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode, _CommaSeparated] = ()
+
+    roles: Annotated[tuple[Role, ...], NoDecode, _CommaSeparated] = Field(ROLES, min_length=1)
+    workers: int = Field(default=1, ge=1, le=64)
+    quiet_seconds: float = Field(default=300, gt=0, le=86_400)
+    retention_days: float | None = Field(default=None, gt=0, le=36_500)
+    max_request_mb: int = Field(default=64, ge=1, le=1024)
+    max_backlog: int = Field(default=100_000, ge=1)
+    max_analysis_seconds: float = Field(default=120, gt=0, le=86_400)
+
+    mlflow: _BaseUrl | Literal["off"] | None = Field(default=None, repr=False)
+    mlflow_public_url: _BaseUrl | None = None
+    mlflow_experiment: str = Field(default="loopsight", min_length=1)
+
+    webhook: _Url | Literal["off"] | None = Field(default=None, repr=False)
+    webhook_format: Literal["json", "slack"] = "json"
+    alert_waste_rate: float | None = Field(default=None, gt=0, lt=1)
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(_describe(error)) from None
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.api_key is None and not is_loopback(self.host):
+            raise ValueError(
+                f"--host {self.host} lets other machines read your prompts: "
+                "set a key with --api-key or LOOPSIGHT_API_KEY"
+            )
+        if self.send_key is not None and self.api_key in (None, self.send_key):
+            raise ValueError("--send-key needs a different key in --api-key, to guard the rest")
+        if self.store == ":memory:":
+            raise ValueError("--store :memory: cannot be shared with the workers: name a file")
+        if self.alert_waste_rate is not None and self.webhook is None:
+            raise ValueError("--alert-waste-rate needs --webhook")
+        if self.grpc_port is not None and "ingest" not in self.roles:
+            raise ValueError("--grpc-port needs the ingest role")
+        makes_links = {"mirror", "alerts"}.intersection(self.active_roles)
+        if makes_links and "query" not in self.roles and self.public_url is None:
+            raise ValueError("links lead to another process's dashboard: name it in --public-url")
+        if not self.active_roles:
+            raise ValueError("nothing to do: the mirror needs --mlflow, and alerts need --webhook")
+        return self
+
+    @property
+    def active_roles(self) -> list[Role]:
+        """The chosen roles, less those that have nowhere to deliver."""
+        addresses = {"mirror": self.mlflow, "alerts": self.webhook}
+        idle = [role for role, address in addresses.items() if address in (None, "off")]
+        return [role for role in ROLES if role in self.roles and role not in idle]
+
+    @property
+    def max_request_bytes(self) -> int:
+        return self.max_request_mb << 20
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _describe(error: ValidationError) -> str:
+    """Name the setting and the fault, but not the value, which may be a secret."""
+    first = error.errors()[0]
+    fault = first["msg"].removeprefix("Value error, ")
+    if not first["loc"]:
+        return fault
+    name = str(first["loc"][0])
+    return f"--{name.replace('_', '-')} (LOOPSIGHT_{name.upper()}): {fault}"

@@ -1,0 +1,198 @@
+"""`Queries` over HTTP. `loopsight.queries.remote` is the client."""
+
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Body, Depends, Query, Request
+
+from loopsight.errors import InputError
+from loopsight.model import Cause, Iteration, Run
+from loopsight.queries import results
+from loopsight.queries.interface import Queries
+from loopsight.queries.results import RunFilter, RunOrder, Scope, TriageState
+
+MAX_LIMIT = 1000
+
+
+@dataclass
+class Problem:
+    detail: str
+
+
+async def _queries(request: Request) -> Queries:
+    queries: Queries = request.app.state.queries
+    return queries
+
+
+Source = Annotated[Queries, Depends(_queries)]
+Where = Annotated[RunFilter, Depends()]
+Within = Annotated[Scope, Depends()]
+Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
+
+router = APIRouter(
+    prefix="/api/v1",
+    max_body_size=1 << 20,
+    responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+    generate_unique_id_function=lambda route: route.name,
+)
+
+
+@router.get("/stats")
+def stats(queries: Source) -> results.Stats:
+    """Spans analysed, runs, and traces that await analysis."""
+    return queries.stats()
+
+
+@router.get("/status")
+def status(queries: Source) -> results.Status:
+    """The state of the store, analysis and deliveries."""
+    return queries.status()
+
+
+@router.get("/facets")
+def facets(queries: Source) -> results.Facets:
+    return queries.facets()
+
+
+@router.get("/runs")
+def runs(
+    queries: Source,
+    where: Where,
+    order: RunOrder = "started_at",
+    descending: bool = True,
+    limit: Limit = 50,
+    cursor: str | None = None,
+    findings: bool = False,
+) -> results.RunPage:
+    """A page of runs. Pass its `next_cursor` as `cursor` for the next."""
+    return queries.runs(
+        where, order=order, descending=descending, limit=limit, cursor=cursor, findings=findings
+    )
+
+
+@router.delete("/runs")
+def delete_runs(queries: Source, where: Where, request: Request) -> dict[Literal["deleted"], int]:
+    """Delete the matching runs, with all that was received for them."""
+    # A mistyped or forgotten filter would widen what is deleted.
+    if unknown := request.query_params.keys() - {field.name for field in fields(RunFilter)}:
+        raise InputError(f"{min(unknown)!r} is not a filter, so nothing was deleted")
+    if not request.query_params or not all(request.query_params.values()):
+        raise InputError("say which runs to delete, such as user=NAME or until=TIME")
+    return {"deleted": queries.delete(where)}
+
+
+@router.get("/totals")
+def totals(queries: Source, where: Where) -> results.Totals:
+    return queries.totals(where)
+
+
+@router.get("/runs/{run_id}")
+def run(queries: Source, run_id: str) -> Run:
+    """A run with its steps. Prompts are left out and long texts clipped."""
+    return queries.run(run_id)
+
+
+@router.delete("/runs/{run_id}", status_code=204)
+def delete_run(queries: Source, run_id: str) -> None:
+    queries.delete_run(run_id)
+
+
+@router.get("/runs/{run_id}/iterations/{index}")
+def iteration(queries: Source, run_id: str, index: int) -> Iteration:
+    """One iteration with its prompt, and nothing clipped."""
+    return queries.iteration(run_id, index)
+
+
+@router.get("/runs/{run_id}/spans")
+def spans(queries: Source, run_id: str) -> dict[Literal["spans"], list[results.RawSpan]]:
+    return {"spans": queries.spans(run_id)}
+
+
+@router.get("/runs/{run_id}/spans/{span_id}")
+def span(queries: Source, run_id: str, span_id: str) -> results.RawSpanDetail:
+    return queries.span(run_id, span_id)
+
+
+@router.get("/runs/{run_id}/otlp")
+def otlp(queries: Source, run_id: str) -> dict[str, Any]:
+    """What was received for the run, as OTLP JSON."""
+    return queries.otlp(run_id)
+
+
+@router.get("/runs/{run_id}/mlflow")
+def mlflow_url(queries: Source, run_id: str) -> dict[Literal["url"], str | None]:
+    """The run's page in MLflow, once it has been mirrored."""
+    return {"url": queries.mlflow_url(run_id)}
+
+
+@router.get("/causes")
+def causes(
+    queries: Source, scope: Within, limit: Limit = 100
+) -> dict[Literal["causes"], list[Cause]]:
+    """Costliest first, then hints, then those marked as not waste."""
+    return {"causes": queries.causes(scope, limit=limit)}
+
+
+@router.get("/causes/{cause_id}")
+def cause(queries: Source, cause_id: str, scope: Within) -> results.CauseDetail:
+    return queries.cause(cause_id, scope)
+
+
+@router.put("/causes/{cause_id}/triage")
+def triage(
+    queries: Source,
+    cause_id: str,
+    state: Annotated[TriageState, Body()],
+    note: Annotated[str, Body(max_length=10_000)] = "",
+) -> results.CauseDetail:
+    """Mark a cause. `open` undoes an earlier mark."""
+    return queries.triage(cause_id, state, note)
+
+
+@router.get("/timeline")
+def timeline(queries: Source, scope: Within) -> results.Timeline:
+    return queries.timeline(scope)
+
+
+@router.get("/versions")
+def versions(queries: Source, scope: Within) -> dict[Literal["versions"], list[results.Version]]:
+    """Oldest first."""
+    return {"versions": queries.versions(scope)}
+
+
+@router.get("/sessions")
+def sessions(
+    queries: Source, where: Where, limit: Limit = 50
+) -> dict[Literal["sessions"], list[results.Session]]:
+    """Most recently active first."""
+    return {"sessions": queries.sessions(where, limit=limit)}
+
+
+@router.get("/tools")
+def tools(queries: Source, scope: Within) -> dict[Literal["tools"], list[results.Usage]]:
+    return {"tools": queries.tools(scope)}
+
+
+@router.get("/models")
+def models(queries: Source, scope: Within) -> dict[Literal["models"], list[results.Usage]]:
+    return {"models": queries.models(scope)}
+
+
+@router.get("/requirements")
+def requirements(
+    queries: Source, scope: Within
+) -> dict[Literal["requirements"], list[results.RequirementUsage]]:
+    return {"requirements": queries.requirements(scope)}
+
+
+@router.get("/blind-spots")
+def blind_spots(
+    queries: Source, scope: Within
+) -> dict[Literal["blind_spots"], list[results.BlindSpot]]:
+    return {"blind_spots": queries.blind_spots(scope)}
+
+
+@router.post("/compare")
+def compare(queries: Source, before: Scope, after: Scope) -> results.Comparison:
+    """Two versions or two periods. Changes nothing."""
+    return queries.compare(before, after)

@@ -1,0 +1,109 @@
+"""OTLP over HTTP."""
+
+import asyncio
+import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import get_args
+
+from google.protobuf.message import Message
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from loopsight.errors import InputError, UnavailableError
+from loopsight_collector.ingest import THREADS, Ingest, OtlpSignal
+from loopsight_collector.web.replies import JSON, PROTOBUF, media_type, otlp_reply
+
+_UPLOAD_SECONDS = 60
+_QUEUE_SECONDS = 5
+_INFLATE_STEP = 1 << 20
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+class OtlpReceiver:
+    def __init__(self, ingest: Ingest) -> None:
+        self._ingest = ingest
+        # Threads of its own, so that slow queries cannot hold up ingest, nor ingest queries.
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="ingest")
+
+    def routes(self) -> list[Route]:
+        return [
+            Route(f"/v1/{signal}", partial(self._receive, signal), methods=["POST"])
+            for signal in get_args(OtlpSignal)
+        ]
+
+    async def _receive(self, signal: OtlpSignal, request: Request) -> Response:
+        as_json, compressed = _is_json(request), _is_compressed(request)
+        with self._ingest.request(signal) as hold:
+            pieces = await self._read(request, hold)
+
+            def export() -> Message:
+                body = self._inflate(pieces, hold) if compressed else b"".join(pieces)
+                pieces.clear()
+                return self._ingest.export(signal, body, as_json=as_json)
+
+            return otlp_reply(request, await self._in_thread(export))
+
+    async def _in_thread(self, export: Callable[[], Message]) -> Message:
+        """Behind a stalled store, tell the sender to retry before its own time runs out."""
+        queued = self._threads.submit(export)
+        result = asyncio.wrap_future(queued)
+        await asyncio.wait([result], timeout=_QUEUE_SECONDS)
+        if queued.cancel():
+            raise UnavailableError("the store is not keeping up")
+        return await result
+
+    async def _read(self, request: Request, hold: Callable[[int], None]) -> list[bytes]:
+        self._ingest.check_size(int(request.headers.get("content-length", 0)))
+        pieces, size = [], 0
+        try:
+            async with asyncio.timeout(_UPLOAD_SECONDS):
+                async for piece in request.stream():
+                    size += len(piece)
+                    self._ingest.check_size(size)
+                    hold(len(piece))
+                    pieces.append(piece)
+        except (TimeoutError, ClientDisconnect):
+            raise UnavailableError("the request did not arrive whole in time") from None
+        return pieces
+
+    def _inflate(self, pieces: list[bytes], hold: Callable[[int], None]) -> bytes:
+        parts, size = [], 0
+        try:
+            for part in _inflated(pieces):
+                size += len(part)
+                self._ingest.check_size(size)
+                hold(len(part))
+                parts.append(part)
+        except zlib.error as error:
+            raise InputError(f"the body cannot be inflated: {error}") from None
+        return b"".join(parts)
+
+
+def _inflated(pieces: list[bytes]) -> Iterator[bytes]:
+    """A little at a time, so that a bomb is stopped at the limit."""
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+    for rest in pieces:
+        while rest:
+            if inflater.eof:  # gzip may have several members
+                inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+            yield inflater.decompress(rest, _INFLATE_STEP)
+            rest = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    if any(pieces) and not inflater.eof:
+        raise zlib.error("it is cut short")
+
+
+def _is_json(request: Request) -> bool:
+    if media_type(request) not in (JSON, PROTOBUF):
+        raise HTTPException(415, f"Content-Type must be {PROTOBUF} or {JSON}")
+    return media_type(request) == JSON
+
+
+def _is_compressed(request: Request) -> bool:
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    if encoding not in ("gzip", "deflate", "identity", ""):
+        raise HTTPException(415, "Content-Encoding must be gzip, deflate or absent")
+    return encoding in ("gzip", "deflate")

@@ -1,0 +1,93 @@
+"""A worker's process: one role, in rounds, for as long as its server lives."""
+
+import faulthandler
+import logging
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+from loopsight.analysis import Analyzer
+from loopsight.errors import UnavailableError
+from loopsight.pipeline import Pipeline
+from loopsight.queries.stored import StoredQueries
+from loopsight.stores import Store, open_store
+from loopsight_collector.alerts import Alerts
+from loopsight_collector.delivery import Courier
+from loopsight_collector.logs import log_to_stderr
+from loopsight_collector.mirror import Mirror
+from loopsight_collector.settings import Settings
+
+Round = Callable[[], float]
+"""Does some work, and says how many seconds to rest before the next."""
+
+_IDLE_SECONDS = 0.05
+_OUTAGE_SECONDS = 1
+_PARTING_SECONDS = 2
+
+logger = logging.getLogger("loopsight_collector.workers")
+
+
+def main(role: str) -> None:
+    log_to_stderr()
+    settings, config = pickle.load(sys.stdin.buffer)
+    dismissed = threading.Event()
+    threading.Thread(target=_watch_server, args=[dismissed], daemon=True).start()
+
+    store = open_store(settings.store)
+    _repeat(_ROLES[role](store, Analyzer(config), settings), role, dismissed)
+    store.close()
+
+
+def _analysis(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
+    retention = timedelta(days=settings.retention_days) if settings.retention_days else None
+    pipeline = Pipeline(store, analyzer, quiet_seconds=settings.quiet_seconds, retention=retention)
+
+    def analyze() -> float:
+        pipeline.keep_house()
+        # A rule that hangs cannot be interrupted. This prints where it hangs and ends the process.
+        faulthandler.dump_traceback_later(settings.max_analysis_seconds, exit=True)
+        try:
+            return 0 if pipeline.analyze_due() else _IDLE_SECONDS
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+    return analyze
+
+
+def _mirror(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
+    return Courier(store, Mirror(store, StoredQueries(store, analyzer), settings)).make_round
+
+
+def _alerts(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
+    return Courier(store, Alerts(store, StoredQueries(store, analyzer), settings)).make_round
+
+
+_ROLES = {"analysis": _analysis, "mirror": _mirror, "alerts": _alerts}
+
+
+def _repeat(work: Round, role: str, dismissed: threading.Event) -> None:
+    in_outage = False
+    while not dismissed.is_set():
+        try:
+            rest, in_outage = work(), False
+        except UnavailableError as error:
+            if not in_outage:
+                logger.warning("%s waits for the store: %s", role, error)
+            rest, in_outage = _OUTAGE_SECONDS, True
+        dismissed.wait(rest)
+
+
+def _watch_server(dismissed: threading.Event) -> None:
+    """The pipe closes however the server ends. A round gets a moment to finish, and no more."""
+    os.read(sys.stdin.fileno(), 1)
+    dismissed.set()
+    time.sleep(_PARTING_SECONDS)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

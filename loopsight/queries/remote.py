@@ -1,0 +1,186 @@
+"""`Queries`, answered by a running server."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from datetime import datetime
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import TypeAdapter
+
+from loopsight.errors import InputError, LoopsightError, NotFoundError, UnavailableError
+from loopsight.model import Cause, Iteration, Run
+from loopsight.queries import results
+from loopsight.queries.results import RunFilter, RunOrder, Scope, TriageState
+
+T = TypeVar("T")
+
+_TIMEOUT = httpx.Timeout(120, connect=5)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class RemoteQueries:
+    def __init__(self, url: str, api_key: str | None = None) -> None:
+        key = (api_key or "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise InputError("the API key has characters that no key can have")
+        try:
+            self._client = httpx.Client(
+                base_url=f"{url.rstrip('/')}/api/v1",
+                headers={"Authorization": f"Bearer {key}"} if key else {},
+                timeout=_TIMEOUT,
+            )
+        except httpx.InvalidURL as error:
+            raise InputError(f"{url} is not a server's address: {error}") from None
+        self._name = str(httpx.URL(url).copy_with(userinfo=b""))
+
+    def stats(self) -> results.Stats:
+        return self._get(results.Stats, "stats")
+
+    def status(self) -> results.Status:
+        return self._get(results.Status, "status")
+
+    def facets(self) -> results.Facets:
+        return self._get(results.Facets, "facets")
+
+    def runs(
+        self,
+        where: RunFilter,
+        *,
+        order: RunOrder = "started_at",
+        descending: bool = True,
+        limit: int = 50,
+        cursor: str | None = None,
+        findings: bool = False,
+    ) -> results.RunPage:
+        return self._get(
+            results.RunPage,
+            "runs",
+            where,
+            order=order,
+            descending=descending,
+            limit=limit,
+            cursor=cursor,
+            findings=findings,
+        )
+
+    def totals(self, where: RunFilter) -> results.Totals:
+        return self._get(results.Totals, "totals", where)
+
+    def run(self, run_id: str) -> Run:
+        return self._get(Run, _path("runs", run_id))
+
+    def iteration(self, run_id: str, index: int) -> Iteration:
+        return self._get(Iteration, _path("runs", run_id, "iterations", str(index)))
+
+    def spans(self, run_id: str) -> list[results.RawSpan]:
+        return self._get(list[results.RawSpan], _path("runs", run_id, "spans"), field="spans")
+
+    def span(self, run_id: str, span_id: str) -> results.RawSpanDetail:
+        return self._get(results.RawSpanDetail, _path("runs", run_id, "spans", span_id))
+
+    def otlp(self, run_id: str) -> dict[str, Any]:
+        return self._get(dict[str, Any], _path("runs", run_id, "otlp"))
+
+    def mlflow_url(self, run_id: str) -> str | None:
+        return self._get(dict[str, str | None], _path("runs", run_id, "mlflow"))["url"]
+
+    def causes(self, scope: Scope, *, limit: int = 100) -> list[Cause]:
+        return self._get(list[Cause], "causes", scope, field="causes", limit=limit)
+
+    def cause(self, cause_id: str, scope: Scope) -> results.CauseDetail:
+        return self._get(results.CauseDetail, _path("causes", cause_id), scope)
+
+    def timeline(self, scope: Scope) -> results.Timeline:
+        return self._get(results.Timeline, "timeline", scope)
+
+    def versions(self, scope: Scope) -> list[results.Version]:
+        return self._get(list[results.Version], "versions", scope, field="versions")
+
+    def sessions(self, where: RunFilter, *, limit: int = 50) -> list[results.Session]:
+        return self._get(list[results.Session], "sessions", where, field="sessions", limit=limit)
+
+    def tools(self, scope: Scope) -> list[results.Usage]:
+        return self._get(list[results.Usage], "tools", scope, field="tools")
+
+    def models(self, scope: Scope) -> list[results.Usage]:
+        return self._get(list[results.Usage], "models", scope, field="models")
+
+    def requirements(self, scope: Scope) -> list[results.RequirementUsage]:
+        shape = list[results.RequirementUsage]
+        return self._get(shape, "requirements", scope, field="requirements")
+
+    def blind_spots(self, scope: Scope) -> list[results.BlindSpot]:
+        return self._get(list[results.BlindSpot], "blind-spots", scope, field="blind_spots")
+
+    def compare(self, before: Scope, after: Scope) -> results.Comparison:
+        sides = {"before": _parameters(before), "after": _parameters(after)}
+        return self._read(results.Comparison, self._send("POST", "compare", json=sides))
+
+    def triage(self, cause_id: str, state: TriageState, note: str = "") -> results.CauseDetail:
+        path, mark = _path("causes", cause_id, "triage"), {"state": state, "note": note}
+        return self._read(results.CauseDetail, self._send("PUT", path, json=mark))
+
+    def delete(self, where: RunFilter) -> int:
+        return self._read(int, self._send("DELETE", "runs", params=_parameters(where)), "deleted")
+
+    def delete_run(self, run_id: str) -> None:
+        self._send("DELETE", _path("runs", run_id))
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _get(
+        self,
+        shape: type[T],
+        path: str,
+        scope: Scope | None = None,
+        *,
+        field: str | None = None,
+        **options: object,
+    ) -> T:
+        response = self._send("GET", path, params=_parameters(scope, **options))
+        return self._read(shape, response, field)
+
+    def _send(self, method: str, path: str, **content: Any) -> httpx.Response:
+        try:
+            response = self._client.request(method, path, **content)
+        except httpx.HTTPError as error:
+            raise UnavailableError(f"cannot reach {self._name}: {error}") from error
+        if not response.is_success:
+            raise self._error(response)
+        return response
+
+    def _read(self, shape: type[T], response: httpx.Response, field: str | None = None) -> T:
+        """The reply, or one field of it. Fields that a newer server adds are ignored."""
+        try:
+            body = response.json()
+            answer: T = _adapter(shape).validate_python(body[field] if field else body)
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{self._name} does not answer like a Loopsight server") from error
+        return answer
+
+    def _error(self, response: httpx.Response) -> LoopsightError:
+        status = response.status_code
+        if status == 401:
+            return InputError(f"{self._name} needs its key: give --api-key or LOOPSIGHT_API_KEY")
+        if status == 429 or status >= 500:
+            return UnavailableError(f"{self._name} answered {status}: {response.text[:200]!r}")
+        detail = self._read(str, response, "detail")
+        return NotFoundError(detail) if status == 404 else InputError(detail)
+
+
+def _path(*segments: str) -> str:
+    # Unescaped, an id of ".." would lead to another route.
+    return "/".join(quote(segment, safe="").replace(".", "%2E") for segment in segments)
+
+
+def _parameters(scope: Scope | None, **options: object) -> dict[str, object]:
+    values = (asdict(scope) if scope else {}) | options
+    return {
+        name: value.isoformat() if isinstance(value, datetime) else value
+        for name, value in values.items()
+        if value is not None
+    }
