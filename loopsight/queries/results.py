@@ -10,6 +10,9 @@ RunOrder = Literal[
     "started_at", "duration_ms", "model_calls", "cost_usd", "wasted_cost_usd", "wasted_iterations"
 ]
 TriageState = Literal["open", "resolved", "not_waste"]
+Verdict = Literal["improved", "regressed", "inconclusive"]
+Measure = Literal["wasted_iterations", "wasted_cost_usd", "cost_usd", "tokens", "ms", "failures"]
+CauseTrend = Literal["fixed", "new", "unchanged", "rarer", "commoner"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -157,6 +160,8 @@ class CauseInVersion:
     runs: int
     wasted_iterations: int
     wasted_cost_usd: float | None
+    run_agent: str = ""
+    """The agent that scopes know these runs by. The cause's own may be one of its sub-agents."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -171,6 +176,8 @@ class CauseDetail:
 
 @dataclass(slots=True, kw_only=True)
 class Estimate:
+    """A value with its 99% interval."""
+
     value: float
     low: float
     high: float
@@ -180,7 +187,7 @@ class Estimate:
 class Change:
     """One measure, per run, on both sides."""
 
-    measure: Literal["wasted_iterations", "wasted_cost_usd", "cost_usd", "tokens", "ms", "failures"]
+    measure: Measure
     before: Estimate | None
     after: Estimate | None
     difference: Estimate | None
@@ -189,7 +196,7 @@ class Change:
 @dataclass(slots=True, kw_only=True)
 class CauseChange:
     cause: Cause
-    change: Literal["fixed", "new", "unchanged"]
+    change: CauseTrend
     runs_before: int
     runs_after: int
 
@@ -198,7 +205,7 @@ class CauseChange:
 class Comparison:
     before: Totals
     after: Totals
-    verdict: Literal["improved", "regressed", "inconclusive"]
+    verdict: Verdict
     explanation: str
     p_value: float | None
     more_runs_needed: int | None

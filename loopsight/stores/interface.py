@@ -7,12 +7,13 @@ Times are seconds since the epoch.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Literal, Protocol
+from typing import Protocol
 
 from loopsight.otlp import Chunk
 from loopsight.queries.results import Delivery, RunOrder, Scope
+from loopsight.stores.measures import Amounts
+from loopsight.stores.packing import StoredChunk
 from loopsight.stores.records import (
-    Amounts,
     Claim,
     Cursor,
     ListedRun,
@@ -20,12 +21,8 @@ from loopsight.stores.records import (
     Parcel,
     QueueState,
     Selection,
-    SessionSum,
-    StoredChunk,
-    TallySum,
 )
-
-TallyField = Literal["time", "agent", "version", "service", "environment", "name"]
+from loopsight.stores.tallies import TallyField, TallyKind, TallySum
 
 
 class Traces(Protocol):
@@ -78,10 +75,17 @@ class Queue(Protocol):
         passed on is dropped. A change of link queues the threads on both sides.
         """
 
+    def fail(self, claim: Claim, error: str) -> None:
+        """Give up on this generation of a trace. An earlier analysis of it stays in place."""
+
     def reanalyze(
         self, *, unless_version: str | None = None, among: Collection[str] | None = None
     ) -> int:
-        """Queue traces behind new data, and count them: all, the stale ones or the named ones."""
+        """Queue traces behind new data, and count them.
+
+        That is all of them; or those that failed or that another version analysed; or those of
+        the named ones that did not fail.
+        """
 
 
 class Runs(Protocol):
@@ -98,7 +102,10 @@ class Runs(Protocol):
         descending: bool = True,
         after: Cursor | None = None,
     ) -> list[ListedRun]:
-        """Runs in a total order. One that lacks the value sorts below all that have it."""
+        """Runs in a total order, in which a missing value counts as zero."""
+
+    def ids(self, selection: Selection) -> list[str]:
+        """Newest first."""
 
     def amounts(self, selection: Selection, measures: Sequence[str]) -> list[tuple[float, ...]]:
         """These measures of every selected run, in no order."""
@@ -106,11 +113,8 @@ class Runs(Protocol):
     def sum(self, selection: Selection, step: int | None = None) -> dict[int, Amounts]:
         """Sums by the start of each step of so many seconds that has runs, or all under 0."""
 
-    def sessions(self, selection: Selection, limit: int) -> list[SessionSum]:
-        """Sums of the selected runs by session, the most recently active first."""
-
     def tallies(
-        self, kind: str, scope: Scope, by: Sequence[TallyField] = (), name: str | None = None
+        self, kind: TallyKind, scope: Scope, by: Sequence[TallyField] = (), name: str | None = None
     ) -> list[TallySum]:
         """Sums of the tallies of one kind whose time is in the scope, in no order."""
 

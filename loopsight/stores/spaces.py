@@ -4,7 +4,7 @@ TOPICS = "topics"
 """An outbox topic is switched on while it is a key here."""
 
 WORKERS = "workers"
-"""When each worker was last seen."""
+"""When a worker was last seen."""
 
 TRIAGE = "triage"
 """What people decided about each cause."""

@@ -1,0 +1,160 @@
+"""Hands each question to the module that answers it, and makes the two kinds of change."""
+
+import time
+from typing import Any
+
+from loopsight.analysis import Analyzer
+from loopsight.errors import InputError, NotFoundError
+from loopsight.model import Cause, Iteration, Run, RunSummary, abridge
+from loopsight.otlp import Chunk, to_json
+from loopsight.pipeline import Pipeline
+from loopsight.queries import results
+from loopsight.queries.results import RunFilter, RunOrder, Scope, TriageState
+from loopsight.queries.stored import causes, lists, reports, status
+from loopsight.queries.stored.details import Details, raw_span, raw_span_detail
+from loopsight.stores import Store, spaces
+from loopsight.stores.records import Selection
+from loopsight.stores.rows import read_summary, select
+from loopsight.triage import Mark, mark_cause, runs_at_odds
+
+_DELETED_AT_ONCE = 500
+_REANALYZED_AT_ONCE = 500
+"""Triage waits for this many runs, the newest. A worker sees to the rest."""
+_REANALYSIS_WAIT_SECONDS = 10
+
+
+class StoredQueries:
+    def __init__(self, store: Store, analyzer: Analyzer) -> None:
+        self._store = store
+        self._analyzer = analyzer
+        self._details = Details(store, analyzer)
+
+    def stats(self) -> results.Stats:
+        return status.stats(self._store)
+
+    def status(self) -> results.Status:
+        return status.status(self._store, self._analyzer.version)
+
+    def facets(self) -> results.Facets:
+        return reports.facets(self._store)
+
+    def runs(
+        self,
+        where: RunFilter,
+        *,
+        order: RunOrder = "started_at",
+        descending: bool = True,
+        limit: int = 50,
+        cursor: str | None = None,
+        findings: bool = False,
+    ) -> results.RunPage:
+        return lists.run_page(self._store, where, order, descending, limit, cursor, findings)
+
+    def totals(self, where: RunFilter) -> results.Totals:
+        return lists.totals(self._store, where)
+
+    def sessions(self, where: RunFilter, *, limit: int = 50) -> list[results.Session]:
+        return lists.sessions(self._store, where, limit)
+
+    def summary(self, run_id: str) -> RunSummary:
+        """A run with its findings as last analysed, without opening a chunk."""
+        return read_summary(self._details.listed(run_id), findings=True)
+
+    def received(self, run_id: str) -> tuple[Run, list[Chunk]]:
+        """A run with its prompts and nothing clipped, and the chunks that it was read from."""
+        return self._details.run(run_id)
+
+    def run(self, run_id: str) -> Run:
+        return abridge(self.received(run_id)[0])
+
+    def iteration(self, run_id: str, index: int) -> Iteration:
+        iterations = self.received(run_id)[0].iterations
+        if not 0 <= index < len(iterations):
+            raise NotFoundError(f"run {run_id} has no iteration {index}")
+        return iterations[index]
+
+    def spans(self, run_id: str) -> list[results.RawSpan]:
+        return [raw_span(span) for span in self._details.spans(run_id)]
+
+    def span(self, run_id: str, span_id: str) -> results.RawSpanDetail:
+        for span in self._details.spans(run_id):
+            if span.span_id == span_id:
+                return raw_span_detail(span)
+        raise NotFoundError(f"run {run_id} has no span {span_id!r}")
+
+    def otlp(self, run_id: str) -> dict[str, Any]:
+        return to_json(self._details.chunks(run_id))
+
+    def mlflow_url(self, run_id: str) -> str | None:
+        self._details.listed(run_id)
+        start = self._store.values.get(spaces.LINKS, spaces.MLFLOW)
+        receipt = start and self._store.outbox.receipt(spaces.MLFLOW, run_id)
+        return f"{start}{receipt}" if receipt else None
+
+    def causes(self, scope: Scope, *, limit: int = 100) -> list[Cause]:
+        return causes.ranked_causes(self._store, scope, lists.checked_limit(limit))
+
+    def cause(self, cause_id: str, scope: Scope) -> results.CauseDetail:
+        return causes.cause_detail(self._store, cause_id, scope)
+
+    def timeline(self, scope: Scope) -> results.Timeline:
+        return reports.timeline(self._store, scope)
+
+    def versions(self, scope: Scope) -> list[results.Version]:
+        return reports.versions(self._store, scope)
+
+    def tools(self, scope: Scope) -> list[results.Usage]:
+        return reports.tools(self._store, scope)
+
+    def models(self, scope: Scope) -> list[results.Usage]:
+        return reports.models(self._store, scope)
+
+    def requirements(self, scope: Scope) -> list[results.RequirementUsage]:
+        return reports.requirements(self._store, scope)
+
+    def blind_spots(self, scope: Scope) -> list[results.BlindSpot]:
+        return reports.blind_spots(self._store, scope)
+
+    def compare(self, before: Scope, after: Scope) -> results.Comparison:
+        from loopsight.queries.stored.samples import compare  # which loads numpy
+
+        return compare(self._store, before, after)
+
+    def triage(self, cause_id: str, state: TriageState, note: str = "") -> results.CauseDetail:
+        examples = self.cause(cause_id, Scope()).examples
+        mark = mark_cause(self._store, examples, state, note, self._analyzer.version)
+        if run_ids := runs_at_odds(self._store, mark):
+            self._store.queue.reanalyze(among=run_ids)
+            self._apply(mark, set(run_ids[:_REANALYZED_AT_ONCE]))
+        return self.cause(cause_id, Scope())
+
+    def _apply(self, mark: Mark, run_ids: set[str]) -> None:
+        pipeline = Pipeline(self._store, self._analyzer)
+        deadline = time.monotonic() + _REANALYSIS_WAIT_SECONDS
+        while run_ids and time.monotonic() < deadline:
+            if not pipeline.analyze_pending(self._store.clock(), run_ids):
+                time.sleep(0.05)  # a worker has taken the rest
+            run_ids &= set(runs_at_odds(self._store, mark))
+        self._store.recover()
+
+    def delete(self, where: RunFilter) -> int:
+        selection = select(where)
+        if selection == Selection([]):
+            raise InputError("say which runs to delete: an empty filter would take them all")
+        run_ids = self._store.runs.ids(selection)
+        if run_ids:
+            self._delete(run_ids)
+        return len(run_ids)
+
+    def delete_run(self, run_id: str) -> None:
+        self._details.stored(run_id)
+        self._delete([run_id])
+
+    def _delete(self, run_ids: list[str]) -> None:
+        for start in range(0, len(run_ids), _DELETED_AT_ONCE):
+            self._store.traces.delete(run_ids[start : start + _DELETED_AT_ONCE])
+        self._details.forget()
+        self._store.scrub()
+
+    def close(self) -> None:
+        self._store.close()

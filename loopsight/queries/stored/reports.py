@@ -1,0 +1,149 @@
+"""Reports that are summed from tallies, and so cost the same however many runs there are."""
+
+from collections import defaultdict
+
+from loopsight.queries.results import (
+    BlindSpot,
+    Facets,
+    Period,
+    RequirementUsage,
+    Scope,
+    Timeline,
+    Totals,
+    Usage,
+    Version,
+)
+from loopsight.stores import Store
+from loopsight.stores.measures import Amounts, add_amounts, read_figure, read_figures
+from loopsight.stores.rows import select
+from loopsight.stores.shares import SEPARATOR
+from loopsight.stores.tallies import HOUR, MINUTE, TallyKind
+from loopsight.stores.times import to_datetime, to_seconds
+
+_DAY = 24 * HOUR
+_STEPS = (
+    *(1, 2, 5, 10, 15, 30),
+    *(minutes * MINUTE for minutes in (1, 2, 5, 10, 15, 30)),
+    *(hours * HOUR for hours in (1, 2, 3, 6, 12)),
+    *(days * _DAY for days in (1, 2, 7, 30)),
+)
+_MAX_PERIODS = 90
+_SECONDS_UP_TO = 15 * MINUTE
+"""Steps under a minute are summed from runs, so they are kept to short timelines."""
+
+
+def facets(store: Store) -> Facets:
+    found = store.runs.tallies("runs", Scope(), by=["agent", "version", "service", "environment"])
+    found.sort(key=lambda tally: (tally.earliest, tally.version))
+    return Facets(
+        agents=sorted({tally.agent for tally in found} - {""}),
+        versions=list(dict.fromkeys(tally.version for tally in found if tally.version)),
+        services=sorted({tally.service for tally in found} - {""}),
+        environments=sorted({tally.environment for tally in found} - {""}),
+    )
+
+
+def timeline(store: Store, scope: Scope) -> Timeline:
+    step = _fitting_step(store, scope)
+    if step < MINUTE:
+        sums = store.runs.sum(select(scope), step)
+    else:
+        parts = defaultdict(list)
+        for tally in store.runs.tallies("minute" if step < HOUR else "runs", scope, by=["time"]):
+            parts[tally.time // step * step].append(tally.amounts)
+        sums = {start: add_amounts(amounts) for start, amounts in parts.items()}
+    starts = sorted(sums)
+    # Empty periods are filled in, unless one stray clock has stretched the line over decades.
+    if starts and starts[-1] - starts[0] <= 2 * _MAX_PERIODS * step:
+        starts = list(range(starts[0], starts[-1] + 1, step))
+    periods = [
+        Period(start=to_datetime(start), **read_figures(sums.get(start, {}), Totals))
+        for start in starts
+    ]
+    return Timeline(step_seconds=step, periods=periods)
+
+
+def _fitting_step(store: Store, scope: Scope) -> int:
+    for whole in store.runs.tallies("runs", scope):
+        first = max(whole.earliest, to_seconds(scope.since)) if scope.since else whole.earliest
+        last = min(whole.latest, to_seconds(scope.until)) if scope.until else whole.latest
+        shortest = max((last - first) / _MAX_PERIODS, MINUTE * (last - first > _SECONDS_UP_TO))
+        return next((step for step in _STEPS if step >= shortest), _STEPS[-1])
+    return HOUR
+
+
+def versions(store: Store, scope: Scope) -> list[Version]:
+    found = store.runs.tallies("runs", scope, by=["agent", "version"])
+    return [
+        Version(
+            **read_figures(tally.amounts, Totals),
+            agent=tally.agent,
+            version=tally.version,
+            first_seen=to_datetime(tally.earliest),
+            last_seen=to_datetime(tally.latest),
+        )
+        for tally in sorted(found, key=lambda tally: (tally.earliest, tally.version, tally.agent))
+    ]
+
+
+def tools(store: Store, scope: Scope) -> list[Usage]:
+    usage = {use.name: use for use in _usage(store, "tool", scope)}
+    for name, amounts in _by_name(store, "invalid_field", scope, most="calls"):
+        tool, field = name.split(SEPARATOR)
+        if tool in usage:
+            usage[tool].invalid_fields[field] = int(amounts["calls"])
+    return list(usage.values())
+
+
+def models(store: Store, scope: Scope) -> list[Usage]:
+    return _usage(store, "model", scope)
+
+
+def _usage(store: Store, kind: TallyKind, scope: Scope) -> list[Usage]:
+    """The most wasteful first, then the most used."""
+    usage = [
+        Usage(
+            name=name or "unknown",
+            calls=read_figure(amounts, "calls"),
+            failures=read_figure(amounts, "failures"),
+            mean_ms=read_figure(amounts, "duration_ms") / timed if timed else None,
+            tokens=read_figure(amounts, "tokens"),
+            cost_usd=read_figure(amounts, "cost_usd"),
+            wasted_calls=read_figure(amounts, "wasted_calls"),
+            wasted_tokens=read_figure(amounts, "wasted_tokens"),
+            wasted_cost_usd=read_figure(amounts, "wasted_cost_usd"),
+        )
+        for name, amounts in _by_name(store, kind, scope, most="calls")
+        for timed in [amounts["timed_calls"]]
+    ]
+    return sorted(usage, key=lambda use: (-(use.wasted_cost_usd or 0), -use.wasted_tokens))
+
+
+def requirements(store: Store, scope: Scope) -> list[RequirementUsage]:
+    found = []
+    for name, amounts in _by_name(store, "requirement", scope, most="calls"):
+        agent, requirement, tool, effect = name.split(SEPARATOR)
+        found.append(
+            RequirementUsage(
+                agent=agent,
+                requirement=requirement,
+                tool=tool,
+                effect=effect,
+                triggers=int(amounts["calls"]),
+                runs=int(amounts["traces"]),
+            )
+        )
+    return found
+
+
+def blind_spots(store: Store, scope: Scope) -> list[BlindSpot]:
+    return [
+        BlindSpot(text=text, runs=int(amounts["traces"]))
+        for text, amounts in _by_name(store, "blind_spot", scope, most="traces")
+    ]
+
+
+def _by_name(store: Store, kind: TallyKind, scope: Scope, most: str) -> list[tuple[str, Amounts]]:
+    found = store.runs.tallies(kind, scope, by=["name"])
+    found.sort(key=lambda tally: (-tally.amounts[most], tally.name))
+    return [(tally.name, tally.amounts) for tally in found]

@@ -1,0 +1,44 @@
+"""How much a store holds, and how well it is keeping up."""
+
+from loopsight.pipeline import worker_seen_at
+from loopsight.queries.results import Scope, Stats, Status
+from loopsight.stores import Store, spaces
+from loopsight.stores.measures import Amounts, add_amounts
+from loopsight.stores.times import to_datetime
+
+
+def stats(store: Store) -> Stats:
+    # In this order, so that "none pending" never comes with counts from before the last analysis.
+    pending = store.queue.state().pending
+    return _stats(add_amounts(_by_analyzer(store).values()), pending)
+
+
+def status(store: Store, analyzer_version: str) -> Status:
+    queue = store.queue.state()
+    by_analyzer = _by_analyzer(store)
+    everything = add_amounts(by_analyzer.values())
+    current = by_analyzer.get(analyzer_version, {})
+    return Status(
+        stats=_stats(everything, queue.pending),
+        store=store.name,
+        store_bytes=store.size(),
+        last_received_at=to_datetime(queue.last_received) if queue.last_received else None,
+        oldest_pending_at=to_datetime(queue.oldest_pending) if queue.oldest_pending else None,
+        worker_seen_at=worker_seen_at(store),
+        traces_without_run=int(everything.get("runless", 0)),
+        stale_runs=int(everything.get("runs", 0) - current.get("runs", 0)),
+        failed_analyses=queue.failed,
+        recent_failures=queue.recent_failures,
+        deliveries=[store.outbox.state(name) for name in sorted(store.values.items(spaces.TOPICS))],
+    )
+
+
+def _by_analyzer(store: Store) -> dict[str, Amounts]:
+    return {
+        tally.name: tally.amounts for tally in store.runs.tallies("analyzer", Scope(), ["name"])
+    }
+
+
+def _stats(amounts: Amounts, pending: int) -> Stats:
+    spans, runs = int(amounts.get("spans", 0)), int(amounts.get("runs", 0))
+    return Stats(spans=spans, runs=runs, pending=pending)

@@ -1,0 +1,46 @@
+"""Deleting traces. A trace is marked first and removed last, so a deletion is never half done."""
+
+from collections.abc import Callable, Collection
+
+from pymongo import DeleteOne
+
+from loopsight.stores.mongodb.database import write_all
+from loopsight.stores.mongodb.ledger import book_shares, offer_share
+from loopsight.stores.mongodb.schema import Database
+
+_ABANDONED_SECONDS = 10
+_RESUMED_AT_ONCE = 1000
+
+
+class Eraser:
+    def __init__(self, database: Database, clock: Callable[[], float]) -> None:
+        self._database = database
+        self._clock = clock
+
+    def erase(self, trace_ids: Collection[str]) -> None:
+        database, now = self._database, self._clock()
+        named = {"$in": list(trace_ids)}
+        marked = {"$or": [{"_id": named}, {"thread_id": named}]}
+        database.traces.update_many(
+            marked,
+            {
+                "$set": {"erasing": now, **offer_share(None)},
+                "$unset": {"due": "", "pending_since": "", "dated": "", "failed_at": ""},
+            },
+        )
+        traces = list(database.traces.find(marked, ["generation"]))
+        doomed = {"$in": list({*trace_ids, *(trace["_id"] for trace in traces)})}
+        database.runs.delete_many({"_id": doomed})
+        database.parcels.delete_many({"run_id": doomed})
+        database.chunks.delete_many({"trace_id": doomed})
+        book_shares(database)
+        # The mark stays on a trace that a worker holds, or that got more data meanwhile. It
+        # makes that worker, or `resume`, erase the trace again.
+        settled = {"erasing": {"$exists": True}, "unbooked": None, "leased_until": {"$lte": now}}
+        write_all(database.traces, [DeleteOne({**trace, **settled}) for trace in traces])
+
+    def resume(self) -> None:
+        abandoned = {"erasing": {"$lt": self._clock() - _ABANDONED_SECONDS}}
+        traces = self._database.traces.find(abandoned, ["_id"], limit=_RESUMED_AT_ONCE)
+        if trace_ids := [trace["_id"] for trace in traces]:
+            self.erase(trace_ids)

@@ -1,0 +1,130 @@
+"""A run as a row that can be listed, filtered and summed, and a filter as a selection of rows."""
+
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from loopsight.errors import InputError
+from loopsight.model import Finding, Run, RunSummary
+from loopsight.queries.results import RunFilter, RunOrder, Scope
+from loopsight.stores.measures import Amounts, storage_of, to_amounts
+from loopsight.stores.packing import compress, decompress
+from loopsight.stores.records import ListedRun, RunRow, Selection
+from loopsight.stores.tallies import SCOPE_FIELDS
+from loopsight.stores.terms import tag, words
+from loopsight.stores.times import LATEST_TIME, to_seconds
+
+IN_A_SESSION = tag("in_a_session")
+
+_MAX_ROW_BYTES = 12_000_000
+_MAX_SEARCH_WORDS = 100
+_SEARCHED_CHARACTERS = 600
+_SEARCHED_ERRORS = 5
+_TAGGED_FIELDS = ("session_id", "user", *SCOPE_FIELDS, "status")
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def run_row(run: Run, received: float) -> RunRow:
+    time = to_seconds(run.started_at) if run.started_at else received
+    summary = compress(_adapter(RunSummary).dump_json(run, exclude={"findings"}))
+    findings = compress(_adapter(list[Finding]).dump_json(run.findings)) if run.findings else None
+    if len(summary) + len(findings or b"") > _MAX_ROW_BYTES:
+        raise InputError(f"the run's summary and findings pass {_MAX_ROW_BYTES:,} bytes")
+    return RunRow(
+        time=min(time, LATEST_TIME),
+        terms=sorted(_tags(run) | words(_searched_text(run))),
+        amounts=_amounts(run),
+        summary=summary,
+        findings=findings,
+    )
+
+
+def read_summary(listed: ListedRun, *, findings: bool = False) -> RunSummary:
+    summary: RunSummary = _adapter(RunSummary).validate_json(decompress(listed.summary))
+    if findings:
+        summary.findings = read_findings(listed)
+    return summary
+
+
+def read_findings(listed: ListedRun) -> list[Finding]:
+    if listed.findings is None:
+        return []
+    return list(_adapter(list[Finding]).validate_json(decompress(listed.findings)))
+
+
+def select(where: Scope, *terms: str) -> Selection:
+    """The rows that a filter, or a scope taken exactly, stands for."""
+    wanted = list(terms)
+    if isinstance(where, RunFilter):
+        wanted += _search_terms(where.search or "")
+        if where.cause_id is not None:
+            wanted.append(tag("cause", where.cause_id))
+        if where.tool is not None:
+            wanted.append(tag("tool", where.tool))
+        if where.wasteful is not None:
+            wanted.append(tag("wasteful", str(where.wasteful)))
+    for field in _TAGGED_FIELDS:
+        if (value := getattr(where, field, None)) is not None:
+            wanted.append(tag(field, value))
+    since, until = (to_seconds(time) if time else None for time in (where.since, where.until))
+    return Selection(wanted, since, until)
+
+
+def order_measure(order: RunOrder) -> str | None:
+    """None for the order of time."""
+    return None if order == "started_at" else storage_of(order)[0]
+
+
+def _search_terms(search: str) -> list[str]:
+    found = words(search)
+    if len(found) > _MAX_SEARCH_WORDS:
+        raise InputError(f"a search takes up to {_MAX_SEARCH_WORDS} words, not {len(found):,}")
+    if search.strip() and not found:
+        return [tag("nothing")]
+    return sorted(found, key=len, reverse=True)
+
+
+def _tags(run: Run) -> set[str]:
+    tags = {tag(field, getattr(run, field) or "") for field in _TAGGED_FIELDS}
+    tags.add(tag("wasteful", str(bool(run.wasted_iterations))))
+    tags.update(tag("tool", tool) for tool in {call.tool for call in run.calls()})
+    for finding in run.findings:
+        tags.add(tag("cause", finding.cause_id))
+        tags.add(tag("dismissed" if finding.dismissed else "standing", finding.cause_id))
+        tags.add(tag("counted" if finding.counted else "uncounted", finding.cause_id))
+    if run.session_id:
+        tags.add(IN_A_SESSION)
+    return tags
+
+
+def _searched_text(run: Run) -> str:
+    calls = run.calls()
+    tools = " ".join(dict.fromkeys(call.tool for call in calls))
+    errors = list(dict.fromkeys(call.error for call in calls if call.error))[:_SEARCHED_ERRORS]
+    texts = [run.id, run.name, run.question, run.answer, run.error, tools, *errors]
+    return " ".join(text[:_SEARCHED_CHARACTERS] for text in texts if text)
+
+
+def _amounts(run: Run) -> Amounts:
+    return to_amounts(
+        runs=1,
+        failed_runs=run.status == "error",
+        wasteful_runs=bool(run.wasted_iterations),
+        unpriced_runs=run.cost_usd is None or run.unpriced_calls > 0,
+        blind_runs=bool(run.blind_spots),
+        model_calls=run.model_calls,
+        tool_calls=run.tool_calls,
+        failed_tool_calls=run.failed_tool_calls,
+        tokens=run.input_tokens + run.output_tokens,
+        duration_ms=run.duration_ms,
+        cost_usd=run.cost_usd,
+        wasted_iterations=len(run.wasted_iterations),
+        wasted_tokens=run.wasted_tokens,
+        wasted_ms=run.wasted_ms,
+        wasted_cost_usd=run.wasted_cost_usd,
+    )

@@ -1,0 +1,80 @@
+"""When work is due and how it is shared out, the same for every store."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from loopsight.otlp import Chunk
+from loopsight.stores.records import Outcome
+
+GATHER_SECONDS = 2.0
+"""How long spans without a root gather before they are analysed, as more are on their way."""
+
+WHEN_IDLE = 1e12
+"""The due time of a reanalysis: never by the clock, so it waits until nothing else is due."""
+
+BATCH_TRACES = 200
+RECENT_FAILURES = 10
+_BATCH_BYTES = 8_000_000
+_LEASE_SECONDS = 10.0
+_LEASE_BYTES_A_SECOND = 1_000_000
+_LONGEST_RETRY_SECONDS = 60.0
+
+
+@dataclass(slots=True)
+class Arrival:
+    """New data for a trace."""
+
+    size: int
+    due: float
+    received: float
+    pending_since: float
+
+
+class Candidate(NamedTuple):
+    trace_id: str
+    size: int
+    attempts: int
+
+
+def arrivals(chunks: Iterable[Chunk], now: float) -> dict[str, Arrival]:
+    found: dict[str, Arrival] = {}
+    for chunk in chunks:
+        arrival = found.setdefault(chunk.trace_id, Arrival(0, now + GATHER_SECONDS, now, now))
+        arrival.size += len(chunk.data)
+        if chunk.has_root:
+            arrival.due = now
+    return found
+
+
+def thread_arrivals(outcomes: Iterable[Outcome], now: float) -> list[tuple[str, Arrival]]:
+    """A trace that joins, changes in or leaves a thread is new data for that thread."""
+    found = []
+    for outcome in outcomes:
+        claim = outcome.claim
+        received, since = claim.last_received, claim.pending_since or now
+        if claim.thread_id:
+            found.append((claim.thread_id, Arrival(0, now, received, since)))
+        if outcome.thread_id and outcome.thread_id != claim.thread_id:
+            found.append((outcome.thread_id, Arrival(claim.size, now, received, since)))
+    return found
+
+
+def choose_batch(candidates: Sequence[Candidate]) -> tuple[list[str], float]:
+    """The traces to lease together, and for how many seconds.
+
+    One whose last lease ran out may have killed its worker, so it goes alone. It also gets longer
+    each time, in case it is merely slow.
+    """
+    first, *others = candidates
+    batch, size = [first.trace_id], first.size
+    if not first.attempts:
+        for other in others:
+            if not other.attempts and size + other.size <= _BATCH_BYTES:
+                batch.append(other.trace_id)
+                size += other.size
+    return batch, (_LEASE_SECONDS + size / _LEASE_BYTES_A_SECOND) * (first.attempts + 1)
+
+
+def retry_seconds(attempts: int) -> float:
+    return min(2.0 ** min(attempts, 10), _LONGEST_RETRY_SECONDS)

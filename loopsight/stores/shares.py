@@ -1,0 +1,132 @@
+"""What one trace adds to each tally."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+from loopsight.causes import cause_totals
+from loopsight.model import CauseTotals, Run
+from loopsight.stores.measures import Amounts, to_amounts
+from loopsight.stores.records import RunRow
+from loopsight.stores.tallies import HOUR, MINUTE, SCOPE_FIELDS, TallyKey, TallyKind, pack_share
+from loopsight.stores.terms import label
+
+SEPARATOR = "\x1f"
+"""Joins the parts of a tally's name."""
+
+_CAUSE_FIGURES = [field.name for field in fields(CauseTotals)]
+
+_Entry = tuple[TallyKind, str, Amounts]
+
+
+def share_without_run(version: str, spans: int, *, in_thread: bool) -> bytes:
+    return pack_share(0, [_by_analyzer(version, to_amounts(spans=spans, runless=not in_thread))])
+
+
+def share_of_run(version: str, spans: int, run: Run, row: RunRow) -> bytes:
+    agent, run_version, service, environment = (label(getattr(run, f) or "") for f in SCOPE_FIELDS)
+    scope = agent, run_version, service, environment
+    hour, minute = int(row.time // HOUR * HOUR), int(row.time // MINUTE * MINUTE)
+    entries = [
+        _by_analyzer(version, to_amounts(spans=spans, runs=1)),
+        (TallyKey("minute", minute, *scope, ""), row.amounts),
+        (TallyKey("runs", hour, *scope, ""), row.amounts),
+    ]
+    for kind, name, amounts in (*_counts(run), *_causes(run), *_usage(run)):
+        entries.append((TallyKey(kind, hour, *scope, name), amounts))
+    return pack_share(row.time, entries)
+
+
+def _by_analyzer(version: str, amounts: Amounts) -> tuple[TallyKey, Amounts]:
+    return TallyKey("analyzer", 0, "", "", "", "", version), amounts
+
+
+def _name(*parts: str) -> str:
+    return SEPARATOR.join(label(part.replace(SEPARATOR, " ")) for part in parts)
+
+
+def _counts(run: Run) -> Iterator[_Entry]:
+    agents = {invocation.index: invocation.agent for invocation in run.invocations}
+    for agent in sorted({run.agent, *agents.values()}):
+        yield "agent", label(agent), {}
+    for text in dict.fromkeys(run.blind_spots):
+        yield "blind_spot", text, {}
+    decisions = Counter(
+        _name(agents.get(step.invocation, run.agent), made.requirement, made.tool, made.effect)
+        for step in run.iterations
+        for made in step.decisions
+    )
+    for name, triggers in decisions.items():
+        yield "requirement", name, to_amounts(calls=triggers)
+    invalid = Counter(
+        _name(call.tool, field) for call in run.calls() for field in call.invalid_fields
+    )
+    for name, calls in invalid.items():
+        yield "invalid_field", name, to_amounts(calls=calls)
+
+
+def _causes(run: Run) -> Iterator[_Entry]:
+    for cause_id, totals in cause_totals(run).items():
+        figures = {name: getattr(totals, name) for name in _CAUSE_FIGURES}
+        yield "cause", cause_id, to_amounts(**figures)
+
+
+@dataclass(slots=True)
+class _Use:
+    """The calls of one tool or model. A tool is charged its part of the model call that asked."""
+
+    calls: int = 0
+    failures: int = 0
+    timed_calls: int = 0
+    duration_ms: float = 0.0
+    tokens: float = 0.0
+    cost_usd: float | None = None
+    wasted_calls: int = 0
+    wasted_tokens: int = 0
+    wasted_cost_usd: float | None = None
+
+    def count(self, *, failed: bool, wasted: bool, duration_ms: float | None) -> None:
+        self.calls += 1
+        self.failures += failed
+        self.wasted_calls += wasted
+        if duration_ms is not None:
+            self.timed_calls += 1
+            self.duration_ms += duration_ms
+
+    def charge(self, tokens: int, cost_usd: float | None, part: float = 1.0) -> None:
+        self.tokens += tokens * part
+        if cost_usd is not None:
+            self.cost_usd = (self.cost_usd or 0.0) + cost_usd * part
+            self.wasted_cost_usd = self.wasted_cost_usd or 0.0
+
+    def waste(self, tokens: int, cost_usd: float | None) -> None:
+        self.wasted_tokens += tokens
+        if cost_usd is not None:
+            self.wasted_cost_usd = (self.wasted_cost_usd or 0.0) + cost_usd
+
+    def amounts(self) -> Amounts:
+        return to_amounts(**{name: getattr(self, name) for name in self.__slots__})
+
+
+def _usage(run: Run) -> Iterator[_Entry]:
+    tools: dict[str, _Use] = defaultdict(_Use)
+    models: dict[str, _Use] = defaultdict(_Use)
+    for call in run.calls():
+        failed = call.status == "failed"
+        tools[call.tool].count(failed=failed, wasted=call.wasted, duration_ms=call.duration_ms)
+    for step in run.iterations:
+        model, tokens = models[step.model or ""], step.input_tokens + step.output_tokens
+        model.count(failed=bool(step.error), wasted=step.wasted, duration_ms=step.duration_ms)
+        model.charge(tokens, step.cost_usd)
+        for call in step.tool_calls:
+            tools[call.tool].charge(tokens, step.cost_usd, 1 / len(step.tool_calls))
+    for finding in run.findings:
+        if finding.counted and finding.tool in tools:
+            tools[finding.tool].waste(finding.tokens, finding.cost_usd)
+        if finding.counted and finding.iteration is not None:
+            model = models[run.iterations[finding.iteration].model or ""]
+            model.waste(finding.tokens, finding.cost_usd)
+    for name, use in tools.items():
+        yield "tool", label(name), use.amounts()
+    for name, use in models.items():
+        yield "model", label(name), use.amounts()

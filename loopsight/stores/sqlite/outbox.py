@@ -1,0 +1,100 @@
+"""Parcels: the runs that wait to be sent somewhere."""
+
+from collections.abc import Callable, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+from loopsight.queries.results import Delivery
+from loopsight.stores.records import Outcome, Parcel
+from loopsight.stores.schedule import retry_seconds
+from loopsight.stores.sqlite.database import AMONG, Database, listed
+from loopsight.stores.terms import label
+
+_AFRESH = "state = 'waiting', attempts = 0, strikes = 0, error = NULL, failed_at = NULL"
+
+
+class SqliteOutbox:
+    def __init__(self, database: Database, clock: Callable[[], float]) -> None:
+        self._database = database
+        self._clock = clock
+
+    def take(self, topic: str, limit: int, lease_seconds: float = 60) -> list[Parcel]:
+        now = self._clock()
+        due = (
+            "SELECT run_id, revision, attempts, strikes FROM parcels WHERE topic = ?1"
+            " AND state = 'waiting' AND due <= ?2 AND leased_until <= ?2 ORDER BY due LIMIT ?3"
+        )
+        if not self._database.rows(due, [topic, now, 1]):
+            return []
+        with self._database.transaction() as connection:
+            rows = connection.execute(due, [topic, now, limit]).fetchall()
+            connection.executemany(
+                "UPDATE parcels SET leased_until = ? WHERE run_id = ? AND topic = ?",
+                [(now + lease_seconds, row[0], topic) for row in rows],
+            )
+        return [
+            Parcel(topic=topic, run_id=id_, revision=revision, attempts=attempts, strikes=strikes)
+            for id_, revision, attempts, strikes in rows
+        ]
+
+    def done(self, parcel: Parcel, receipt: str | None = None) -> None:
+        self._answer(parcel, state="delivered", error=None, failed_at=None, receipt=receipt)
+
+    def retry(self, parcel: Parcel, error: str, *, strike: bool = False) -> None:
+        now = self._clock()
+        self._answer(
+            parcel,
+            due=now + retry_seconds(parcel.attempts),
+            attempts=parcel.attempts + 1,
+            strikes=parcel.strikes + strike,
+            error=label(error),
+            failed_at=now,
+        )
+
+    def park(self, parcel: Parcel, error: str) -> None:
+        self._answer(parcel, state="parked", error=label(error), failed_at=self._clock())
+
+    def _answer(self, parcel: Parcel, **changes: Any) -> None:
+        key = [parcel.run_id, parcel.topic]
+        with self._database.transaction() as connection:
+            connection.execute(
+                "UPDATE parcels SET leased_until = 0 WHERE run_id = ? AND topic = ?", key
+            )
+            connection.execute(
+                f"UPDATE parcels SET {', '.join(f'{column} = ?' for column in changes)}"
+                " WHERE run_id = ? AND topic = ? AND revision = ?",
+                [*changes.values(), *key, parcel.revision],
+            )
+
+    def unpark(self, topic: str) -> None:
+        self._database.change(
+            f"UPDATE parcels SET {_AFRESH}, due = ? WHERE topic = ? AND state = 'parked'",
+            [self._clock(), topic],
+        )
+
+    def receipt(self, topic: str, run_id: str) -> str | None:
+        sql = "SELECT receipt FROM parcels WHERE run_id = ? AND topic = ?"
+        receipt: str | None = self._database.scalar(sql, [run_id, topic])
+        return receipt
+
+    def state(self, topic: str) -> Delivery:
+        [(waiting, parked, last_error)] = self._database.rows(
+            """
+            SELECT (SELECT count(*) FROM parcels WHERE topic = ?1 AND state = 'waiting'),
+                (SELECT count(*) FROM parcels WHERE topic = ?1 AND state = 'parked'),
+                (SELECT error FROM parcels WHERE topic = ?1 AND failed_at IS NOT NULL
+                    ORDER BY failed_at DESC LIMIT 1)
+            """,
+            [topic],
+        )
+        return Delivery(topic=topic, waiting=waiting, failed=parked, last_error=last_error)
+
+
+def post_parcels(connection: Connection, outcomes: Sequence[Outcome], now: float) -> None:
+    runless = [outcome.claim.trace_id for outcome in outcomes if outcome.run is None]
+    connection.execute(f"DELETE FROM parcels WHERE run_id {AMONG}", [listed(runless)])
+    connection.executemany(
+        "INSERT INTO parcels (run_id, topic, due) VALUES (?1, ?2, ?3)"
+        f" ON CONFLICT DO UPDATE SET {_AFRESH}, revision = revision + 1, due = ?3",
+        [(outcome.claim.trace_id, topic, now) for outcome in outcomes for topic in outcome.topics],
+    )

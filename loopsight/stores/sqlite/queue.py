@@ -1,0 +1,158 @@
+"""Claiming traces, and saving what was found in them."""
+
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import fields
+from sqlite3 import Connection
+from typing import Any
+
+from loopsight.queries.results import FailedAnalysis
+from loopsight.stores.records import Claim, Outcome, QueueState
+from loopsight.stores.schedule import (
+    BATCH_TRACES,
+    GATHER_SECONDS,
+    RECENT_FAILURES,
+    WHEN_IDLE,
+    Candidate,
+    choose_batch,
+    thread_arrivals,
+)
+from loopsight.stores.sqlite.database import AMONG, Database, listed
+from loopsight.stores.sqlite.outbox import post_parcels
+from loopsight.stores.sqlite.runs import insert_runs, remove_runs, swap_shares
+from loopsight.stores.sqlite.traces import insert_chunks, record_arrivals
+
+_CLAIM_FIELDS = [field.name for field in fields(Claim)]
+
+_END_LEASE = f"""
+    lease = NULL, leased_until = 0, attempts = 0,
+    pending_since = iif(generation = :generation, NULL, coalesce(pending_since, :now)),
+    due = iif(generation = :generation, :revisit_at, min(due, :now + {GATHER_SECONDS}))
+    WHERE trace_id = :trace_id AND lease = :lease
+"""
+
+
+class SqliteQueue:
+    def __init__(self, database: Database, clock: Callable[[], float]) -> None:
+        self._database = database
+        self._clock = clock
+
+    def backlog(self) -> int:
+        sql = "SELECT count(pending_since) FROM traces WHERE due < ?"
+        return int(self._database.scalar(sql, [WHEN_IDLE]))
+
+    def state(self) -> QueueState:
+        [(pending, oldest_pending, last_received, failed)] = self._database.rows(
+            """
+            SELECT count(pending_since), min(pending_since),
+                (SELECT max(last_received) FROM traces),
+                (SELECT count(*) FROM traces WHERE error IS NOT NULL)
+            FROM traces WHERE due IS NOT NULL
+            """
+        )
+        failures = self._database.rows(
+            "SELECT trace_id, error FROM traces WHERE error IS NOT NULL"
+            " ORDER BY last_received DESC LIMIT ?",
+            [RECENT_FAILURES],
+        )
+        return QueueState(
+            pending=pending,
+            oldest_pending=oldest_pending,
+            last_received=last_received,
+            failed=failed,
+            recent_failures=[FailedAnalysis(trace_id=id_, error=text) for id_, text in failures],
+        )
+
+    def claim(self) -> list[Claim]:
+        now = self._clock()
+        due = self._claim("due <= ? AND rest_until <= ?", now, now)
+        return due or self._claim("due = ?", WHEN_IDLE)
+
+    def claim_pending(self, since: float, among: Collection[str] | None = None) -> list[Claim]:
+        if among is None:
+            return self._claim("due IS NOT NULL AND pending_since <= ?", since)
+        return self._claim(f"trace_id {AMONG} AND pending_since <= ?", listed(among), since)
+
+    def _claim(self, condition: str, *parameters: Any) -> list[Claim]:
+        now = self._clock()
+        rows = self._database.rows(
+            f"SELECT trace_id, size, attempts FROM traces WHERE {condition} AND leased_until <= ?"
+            " ORDER BY due LIMIT ?",
+            [*parameters, now, BATCH_TRACES],
+        )
+        if not rows:
+            return []
+        batch, seconds = choose_batch([Candidate(*row) for row in rows])
+        with self._database.transaction() as connection:
+            rows = connection.execute(
+                "UPDATE traces SET lease = ?, leased_until = ?, due = ?, serial = serial + 1,"
+                f" attempts = attempts + 1 WHERE trace_id {AMONG} AND +due IS NOT NULL"
+                f" AND leased_until <= ? RETURNING {', '.join(_CLAIM_FIELDS)}",
+                [secrets.randbits(63), now + seconds, now + seconds, listed(batch), now],
+            ).fetchall()
+        return [Claim(**dict(zip(_CLAIM_FIELDS, row, strict=True))) for row in rows]
+
+    def finish(self, outcomes: Sequence[Outcome]) -> None:
+        with self._database.transaction() as connection:
+            now = self._clock()
+            held = [outcome for outcome in outcomes if _end_lease(connection, outcome, now)]
+            record_arrivals(connection, thread_arrivals(held, now))
+
+            by_trace = {outcome.claim.trace_id: outcome for outcome in held}
+            remove_runs(connection, by_trace)
+            insert_runs(connection, {id_: new.run for id_, new in by_trace.items() if new.run})
+            swap_shares(connection, {id_: new.share for id_, new in by_trace.items()})
+            post_parcels(connection, held, now)
+
+            replaced = [key for outcome in held for key in outcome.replaced]
+            connection.execute(f"DELETE FROM chunks WHERE id {AMONG}", [listed(replaced)])
+            insert_chunks(connection, [chunk for outcome in held for chunk in outcome.merged])
+
+    def fail(self, claim: Claim, error: str) -> None:
+        self._database.change(
+            "UPDATE traces SET error = :error, dated = coalesce(dated, last_received),"
+            f" {_END_LEASE}",
+            _lease_parameters(claim, self._clock(), revisit_at=None, error=error),
+        )
+
+    def reanalyze(
+        self, *, unless_version: str | None = None, among: Collection[str] | None = None
+    ) -> int:
+        conditions, parameters = ["1"], []
+        if unless_version is not None:
+            conditions.append("(version IS NOT ? OR error IS NOT NULL)")
+            parameters.append(unless_version)
+        if among is not None:
+            conditions.append(f"trace_id {AMONG} AND error IS NULL")
+            parameters.append(listed(among))
+        return self._database.change(
+            "UPDATE traces SET generation = generation + 1,"
+            " due = iif(pending_since IS NULL, ?, due), pending_since = coalesce(pending_since, ?)"
+            f" WHERE {' AND '.join(conditions)}",
+            [WHEN_IDLE, self._clock(), *parameters],
+        )
+
+
+def _end_lease(connection: Connection, outcome: Outcome, now: float) -> bool:
+    cursor = connection.execute(
+        "UPDATE traces SET version = :version, error = NULL, thread_id = :thread_id,"
+        " dated = :dated, rest_until = :rest_until, announced = :announced,"
+        f" over = :over AND generation = :generation, {_END_LEASE}",
+        _lease_parameters(
+            outcome.claim,
+            now,
+            revisit_at=outcome.revisit_at,
+            version=outcome.version,
+            thread_id=outcome.thread_id,
+            dated=outcome.dated,
+            rest_until=outcome.rest_until,
+            announced=outcome.announced,
+            over=outcome.over,
+        ),
+    )
+    return cursor.rowcount == 1
+
+
+def _lease_parameters(claim: Claim, now: float, **others: Any) -> dict[str, Any]:
+    lease = {"trace_id": claim.trace_id, "lease": claim.lease, "generation": claim.generation}
+    return {**lease, "now": now, **others}

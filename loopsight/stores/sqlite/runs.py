@@ -1,0 +1,195 @@
+"""Runs and tallies.
+
+A run's `place` is its time in nanoseconds, made unique. It is also the run's row in the search
+index, which can therefore give the newest matches of any filter without reading the others.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+from loopsight.queries.results import RunOrder, Scope
+from loopsight.stores.measures import RUN_MEASURES, TALLY_MEASURES, Amounts
+from loopsight.stores.records import Cursor, ListedRun, RunRow, Selection
+from loopsight.stores.rows import order_measure
+from loopsight.stores.sqlite.database import AMONG, Database, listed
+from loopsight.stores.tallies import (
+    TallyField,
+    TallyKey,
+    TallyKind,
+    TallySum,
+    fixed_fields,
+    net_changes,
+    time_bounds,
+)
+
+_PLACES_A_MICROSECOND = 1000
+_LAST_PLACE = 2**63 - 1
+
+_INSERT_RUN = f"""
+    INSERT INTO runs (place, id, {", ".join(RUN_MEASURES)})
+    VALUES (?, ?{", ?" * len(RUN_MEASURES)})
+"""
+_ADD_TO_TALLY = f"""
+    INSERT INTO tallies (earliest, latest, {", ".join(TallyKey._fields + TALLY_MEASURES)})
+    VALUES (?, ?{", ?" * len(TallyKey._fields + TALLY_MEASURES)})
+    ON CONFLICT DO UPDATE SET
+        earliest = min(earliest, excluded.earliest), latest = max(latest, excluded.latest),
+        {", ".join(f"{measure} = {measure} + excluded.{measure}" for measure in TALLY_MEASURES)}
+"""
+
+
+class SqliteRuns:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, run_id: str) -> ListedRun | None:
+        sql = "SELECT place, summary, findings FROM runs JOIN run_texts USING (id) WHERE id = ?"
+        for place, summary, findings in self._database.rows(sql, [run_id]):
+            return ListedRun(Cursor(0, place), summary, findings)
+        return None
+
+    def page(
+        self,
+        selection: Selection,
+        *,
+        limit: int,
+        order: RunOrder = "started_at",
+        descending: bool = True,
+        after: Cursor | None = None,
+    ) -> list[ListedRun]:
+        source, place, parameters = _selected(selection)
+        measure = order_measure(order)
+        keys = [measure, place] if measure else [place]
+        if after:
+            source += f" AND ({', '.join(keys)}) {'<' if descending else '>'} "
+            source += "(?, ?)" if measure else "?"
+            parameters += [after.value, min(after.place, _LAST_PLACE)][-len(keys) :]
+        direction = "DESC" if descending else "ASC"
+        rows = self._database.rows(
+            f"""
+            SELECT value, place, summary, findings FROM (
+                SELECT {measure or 0} AS value, place, id FROM {source}
+                ORDER BY {", ".join(f"{key} {direction}" for key in keys)} LIMIT ?
+            ) CROSS JOIN run_texts USING (id) ORDER BY value {direction}, place {direction}
+            """,
+            [*parameters, limit],
+        )
+        return [ListedRun(Cursor(value, place), *texts) for value, place, *texts in rows]
+
+    def ids(self, selection: Selection) -> list[str]:
+        source, place, parameters = _selected(selection)
+        rows = self._database.rows(f"SELECT id FROM {source} ORDER BY {place} DESC", parameters)
+        return [run_id for (run_id,) in rows]
+
+    def amounts(self, selection: Selection, measures: Sequence[str]) -> list[tuple[float, ...]]:
+        source, _, parameters = _selected(selection)
+        return self._database.rows(f"SELECT {', '.join(measures)} FROM {source}", parameters)
+
+    def sum(self, selection: Selection, step: int | None = None) -> dict[int, Amounts]:
+        source, _, parameters = _selected(selection)
+        start = f"place / {_place(step)} * {step}" if step else "0"
+        rows = self._database.rows(
+            f"SELECT {start} AS start, {_totals(RUN_MEASURES)} FROM {source}"
+            + (" GROUP BY start" if step else ""),
+            parameters,
+        )
+        return {row[0]: dict(zip(RUN_MEASURES, row[1:], strict=True)) for row in rows if row[1]}
+
+    def tallies(
+        self, kind: TallyKind, scope: Scope, by: Sequence[TallyField] = (), name: str | None = None
+    ) -> list[TallySum]:
+        fixed = fixed_fields(kind, scope, name)
+        groups = ", ".join(["kind", *by])
+        rows = self._database.rows(
+            f"SELECT min(earliest), max(latest), {_totals(TALLY_MEASURES)}, {groups} FROM tallies"
+            f" WHERE time >= ? AND time < ? AND {' AND '.join(f'{key} = ?' for key in fixed)}"
+            f" GROUP BY {groups}",
+            [*time_bounds(kind, scope), *fixed.values()],
+        )
+        return [
+            TallySum(
+                dict(zip(TALLY_MEASURES, columns, strict=False)),
+                earliest,
+                latest,
+                **dict(zip(by, columns[len(TALLY_MEASURES) + 1 :], strict=True)),
+            )
+            for earliest, latest, *columns in rows
+        ]
+
+
+def insert_runs(connection: Connection, runs: Mapping[str, RunRow]) -> None:
+    terms = []
+    for run_id, run in runs.items():
+        place = _free_place(connection, run.time)
+        connection.execute(_INSERT_RUN, [place, run_id, *_columns(run.amounts, RUN_MEASURES)])
+        terms.append((place, " ".join(run.terms)))
+    connection.executemany(
+        "INSERT INTO run_texts VALUES (?, ?, ?)",
+        [(run_id, run.summary, run.findings) for run_id, run in runs.items()],
+    )
+    # The search index starts a new segment each time that a row comes out of order.
+    connection.executemany("INSERT INTO run_terms (rowid, terms) VALUES (?, ?)", sorted(terms))
+
+
+def remove_runs(connection: Connection, run_ids: Collection[str]) -> None:
+    ids = [listed(run_ids)]
+    places = connection.execute(f"DELETE FROM runs WHERE id {AMONG} RETURNING place", ids)
+    connection.executemany("DELETE FROM run_terms WHERE rowid = ?", sorted(places))
+    connection.execute(f"DELETE FROM run_texts WHERE id {AMONG}", ids)
+
+
+def swap_shares(connection: Connection, shares: Mapping[str, bytes | None]) -> None:
+    """Take the traces' old shares out of the tallies, and put these in."""
+    sql = f"DELETE FROM shares WHERE trace_id {AMONG} RETURNING trace_id, share"
+    old = dict(connection.execute(sql, [listed(shares)]))
+    connection.executemany(
+        "INSERT INTO shares VALUES (?, ?)", [pair for pair in shares.items() if pair[1]]
+    )
+    changes = net_changes((old.get(trace_id), share) for trace_id, share in shares.items())
+    connection.executemany(
+        _ADD_TO_TALLY,
+        [
+            (change.earliest, change.latest, *key, *_columns(change.amounts, TALLY_MEASURES))
+            for key, change in changes.items()
+        ],
+    )
+    connection.execute("DELETE FROM tallies WHERE traces = 0")
+
+
+def _place(time: float) -> int:
+    return round(time * 1e6) * _PLACES_A_MICROSECOND
+
+
+def _free_place(connection: Connection, time: float) -> int:
+    """The next place in this microsecond or, if that is full, in a later one."""
+    first = _place(time)
+    while True:
+        last = first + _PLACES_A_MICROSECOND - 1
+        sql = "SELECT max(place) FROM runs WHERE place BETWEEN ? AND ?"
+        (taken,) = connection.execute(sql, [first, last]).fetchone()
+        if taken != last:
+            return first if taken is None else int(taken) + 1
+        first = last + 1
+
+
+def _selected(selection: Selection) -> tuple[str, str, list[Any]]:
+    """What follows FROM, the column to take places from, and the parameters."""
+    source, place, parameters = "runs WHERE 1", "place", list[Any]()
+    if selection.terms:
+        place = "run_terms.rowid"
+        source = f"run_terms CROSS JOIN runs ON place = {place} WHERE run_terms MATCH ?"
+        parameters.append(" ".join(f'"{term}"' for term in selection.terms))
+    for time, comparison in ((selection.since, ">="), (selection.until, "<")):
+        if time is not None:
+            source += f" AND {place} {comparison} ?"
+            parameters.append(_place(time))
+    return source, place, parameters
+
+
+def _columns(amounts: Amounts, measures: Sequence[str]) -> list[float]:
+    return [amounts.get(measure, 0) for measure in measures]
+
+
+def _totals(measures: Sequence[str]) -> str:
+    return ", ".join(f"total({measure})" for measure in measures)

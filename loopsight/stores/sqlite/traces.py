@@ -1,0 +1,92 @@
+"""The chunks that were received."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from sqlite3 import Connection
+
+from loopsight.otlp import Chunk
+from loopsight.stores.packing import StoredChunk
+from loopsight.stores.schedule import Arrival, arrivals
+from loopsight.stores.sqlite.database import AMONG, Database, listed
+from loopsight.stores.sqlite.runs import remove_runs, swap_shares
+
+_CHUNK = "chunks.id, chunks.trace_id, signal, records, packed"
+_SCANNED_AT_ONCE = 1000
+
+
+class SqliteTraces:
+    def __init__(self, database: Database, clock: Callable[[], float]) -> None:
+        self._database = database
+        self._clock = clock
+
+    def append(self, chunks: Sequence[Chunk]) -> None:
+        packed = [StoredChunk.pack(chunk) for chunk in chunks]
+        with self._database.transaction() as connection:
+            insert_chunks(connection, packed)
+            record_arrivals(connection, arrivals(chunks, self._clock()).items())
+
+    def load(self, trace_ids: Collection[str]) -> dict[str, list[StoredChunk]]:
+        rows = self._database.rows(
+            f"SELECT trace_id, {_CHUNK} FROM chunks WHERE trace_id {AMONG} UNION ALL"
+            f" SELECT thread_id, {_CHUNK} FROM traces JOIN chunks USING (trace_id)"
+            f" WHERE thread_id {AMONG}",
+            [listed(trace_ids)] * 2,
+        )
+        loaded = defaultdict(list)
+        for owner, *chunk in rows:
+            loaded[owner].append(StoredChunk(*chunk))
+        return dict(loaded)
+
+    def scan(self) -> Iterator[list[Chunk]]:
+        last = 0
+        while traces := self._database.rows(
+            "SELECT rowid, trace_id FROM traces WHERE rowid > ? ORDER BY rowid LIMIT ?",
+            [last, _SCANNED_AT_ONCE],
+        ):
+            last = traces[-1][0]
+            for _, trace_id in traces:
+                sql = f"SELECT {_CHUNK} FROM chunks WHERE trace_id = ?"
+                if rows := self._database.rows(sql, [trace_id]):
+                    yield [StoredChunk(*row).unpack() for row in rows]
+
+    def older_than(self, time: float, limit: int) -> list[str]:
+        rows = self._database.rows(
+            "SELECT trace_id FROM traces WHERE dated < ? AND pending_since IS NULL LIMIT ?",
+            [time, limit],
+        )
+        return [trace_id for (trace_id,) in rows]
+
+    def delete(self, trace_ids: Collection[str]) -> None:
+        with self._database.transaction() as connection:
+            sql = f"SELECT trace_id FROM traces WHERE thread_id {AMONG}"
+            linked = [trace_id for (trace_id,) in connection.execute(sql, [listed(trace_ids)])]
+            doomed = {*trace_ids, *linked}
+            remove_runs(connection, doomed)
+            swap_shares(connection, dict.fromkeys(doomed))
+            connection.execute(f"DELETE FROM parcels WHERE run_id {AMONG}", [listed(doomed)])
+            connection.execute(f"DELETE FROM chunks WHERE trace_id {AMONG}", [listed(doomed)])
+            connection.execute(f"DELETE FROM traces WHERE trace_id {AMONG}", [listed(doomed)])
+
+
+def insert_chunks(connection: Connection, chunks: Iterable[StoredChunk]) -> None:
+    connection.executemany(
+        "INSERT INTO chunks (trace_id, signal, records, packed) VALUES (?, ?, ?, ?)",
+        [(chunk.trace_id, chunk.signal, chunk.records, chunk.packed) for chunk in chunks],
+    )
+
+
+def record_arrivals(connection: Connection, arrived: Iterable[tuple[str, Arrival]]) -> None:
+    connection.executemany(
+        """
+        INSERT INTO traces (trace_id, size, first_received, last_received, pending_since, due)
+        VALUES (?1, ?2, ?3, ?3, ?4, ?5)
+        ON CONFLICT (trace_id) DO UPDATE SET
+            generation = generation + 1,
+            size = size + ?2,
+            last_received = max(last_received, ?3),
+            pending_since = min(coalesce(pending_since, ?4), ?4),
+            due = min(coalesce(due, ?5), ?5),
+            over = 0
+        """,
+        [(id_, new.size, new.received, new.pending_since, new.due) for id_, new in arrived],
+    )

@@ -1,0 +1,104 @@
+"""Tallies: the running totals that reports are summed from.
+
+Each trace keeps the share that it last added. When it is analysed again or deleted, that share is
+taken away and the new one added, so a report never has to visit the runs.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import inf
+from typing import Literal, NamedTuple
+
+import orjson
+
+from loopsight.queries.results import Scope
+from loopsight.stores.measures import Amounts
+from loopsight.stores.packing import compress, decompress
+from loopsight.stores.terms import label
+from loopsight.stores.times import to_seconds
+
+MINUTE = 60
+HOUR = 3600
+
+TallyKind = Literal[
+    "analyzer",  # by the analyser's version, outside time and scope
+    "runs",
+    "minute",  # the same by the minute, for short timelines; all other kinds are by the hour
+    "agent",
+    "cause",
+    "tool",
+    "invalid_field",
+    "model",
+    "requirement",
+    "blind_spot",
+]
+TallyField = Literal["time", "agent", "version", "service", "environment", "name"]
+SCOPE_FIELDS = ("agent", "version", "service", "environment")
+
+
+class TallyKey(NamedTuple):
+    kind: TallyKind
+    time: int
+    agent: str
+    version: str
+    service: str
+    environment: str
+    name: str
+
+
+@dataclass(slots=True)
+class Tally:
+    """Amounts, with the times of the earliest and latest runs that were ever added."""
+
+    amounts: Amounts = field(default_factory=lambda: defaultdict(float))
+    earliest: float = inf
+    latest: float = -inf
+
+
+@dataclass(slots=True)
+class TallySum(Tally):
+    time: int = 0
+    agent: str = ""
+    version: str = ""
+    service: str = ""
+    environment: str = ""
+    name: str = ""
+
+
+def pack_share(time: float, entries: Iterable[tuple[TallyKey, Amounts]]) -> bytes:
+    return compress(orjson.dumps([time, [(*key, amounts) for key, amounts in entries]]))
+
+
+def net_changes(swaps: Iterable[tuple[bytes | None, bytes | None]]) -> dict[TallyKey, Tally]:
+    """What to add to each tally when old shares give way to new ones."""
+    changes: dict[tuple[object, ...], Tally] = defaultdict(Tally)
+    for old, new in swaps:
+        for share, sign in ((old, -1), (new, 1)):
+            if share is None or old == new:
+                continue
+            time, entries = orjson.loads(decompress(share))
+            for entry in entries:
+                amounts = entry.pop()
+                change = changes[tuple(entry)]
+                total = change.amounts
+                total["traces"] += sign
+                for measure, amount in amounts.items():
+                    total[measure] += sign * amount
+                if sign > 0:
+                    change.earliest = min(change.earliest, time)
+                    change.latest = max(change.latest, time)
+    return {TallyKey._make(key): change for key, change in changes.items()}
+
+
+def time_bounds(kind: TallyKind, scope: Scope) -> tuple[float, float]:
+    """From and before which `time` the tallies of a scope lie."""
+    step = MINUTE if kind == "minute" else HOUR
+    since = to_seconds(scope.since) // step * step if scope.since else -inf
+    return since, to_seconds(scope.until) if scope.until else inf
+
+
+def fixed_fields(kind: TallyKind, scope: Scope, name: str | None) -> dict[str, str]:
+    """The values that the tallies of a scope have in common."""
+    given = {key: getattr(scope, key) for key in SCOPE_FIELDS} | {"kind": kind, "name": name}
+    return {key: label(value) for key, value in given.items() if value is not None}
