@@ -1,6 +1,11 @@
 """Figures as people read them, the same in the terminal, on pages and in alerts."""
 
 import math
+import re
+
+_CONTROL = re.compile(
+    r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
 
 
 def money(usd: float | None) -> str:
@@ -35,3 +40,8 @@ def share(part: float, whole: float) -> str:
     if 0 < ratio < 0.001:
         return "<0.1%"
     return f"{ratio:.1%}" if 0 < ratio < 0.1 or 0.99 < ratio < 1 else f"{ratio:.0%}"
+
+
+def printable(text: str) -> str:
+    """Text from a trace, without the control codes that a terminal would obey."""
+    return _CONTROL.sub("", text)

@@ -13,7 +13,7 @@ from loopsight.text import parse_json
 ACTION_KEYS = ("command", "action", "operation", "method")
 
 _WORDS_BY_ROLE: dict[ToolRole, str] = {
-    "think": "think thinking thought reflect reason todo todos hypothesis scratchpad sequentialthinking",
+    "think": "think thinking sequentialthinking thought reflect todo todos hypothesis scratchpad",
     "wait": "wait sleep poll await delay",
     "read": """get list ls search find read view cat fetch lookup look show describe extract check
         query retrieve inspect grep glob head count browse calculate calculator calc compute

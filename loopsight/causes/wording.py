@@ -9,6 +9,7 @@ from collections import Counter
 from loopsight.causes.totals import TOTAL_FIELDS
 from loopsight.detectors.wording import listed
 from loopsight.failures.errors import quote_error
+from loopsight.formatting import count, duration, money
 from loopsight.model import Cause, CauseTotals, Evidence, Finding
 
 EXAMPLES = 20
@@ -134,3 +135,24 @@ def _observation(example: Finding, examples: list[Finding]) -> str:
 def _quoted(text: str, length: int) -> str:
     """Backticks are ours: they mark names."""
     return quote_error(text, length).replace("`", "'")
+
+
+def reach_of(cause: Cause) -> str:
+    return f"in {cause.runs:,} of {count(cause.agent_runs, 'run')}"
+
+
+def stakes_of(cause: Cause) -> str:
+    """What it wasted or, for a hint, roughly what is at stake."""
+    if cause.counted:
+        whole = cause.wasted_iterations == cause.counted_findings
+        amount = count(cause.counted_findings, "iteration" if whole else "call")
+        cost, tokens, ms, about = cause.wasted_cost_usd, cause.wasted_tokens, cause.wasted_ms, ""
+    else:
+        amount = count(cause.findings, "time")
+        cost, tokens, ms, about = cause.hint_cost_usd, cause.hint_tokens, cause.hint_ms, "about "
+    parts = [amount]
+    if cost is not None or tokens:
+        parts.append(about + (count(tokens, "token") if cost is None else money(cost)))
+    if ms:
+        parts.append(duration(ms))
+    return ", ".join(parts)

@@ -24,5 +24,5 @@ def detect(context: AgentContext) -> Iterator[Flag]:
             problem=f"budget:{budget or ''}",
             message=f"{title}: {quote_error(error)}" if error else f"{title}.",
             title=title,
-            fix="Mend the causes in these runs first. Raise the budget only if the work was needed.",
+            fix="Mend these runs' causes first. Raise the budget only if the work was needed.",
         )

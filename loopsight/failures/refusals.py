@@ -25,8 +25,8 @@ _MISSING = [
                     rf"(?:\(s\))?(?::\s*|\s+(?={_QUOTE}))\[?{_QUOTE}*{_NAMES}"),
         ("missing", rf"missing (?:required )?{_FIELD}(?::\s*|\s+(?={_QUOTE})|\s(?=\w+\.?$))"
                     rf"{_QUOTE}*(?P<names>\w+)"),
-        (" is ", rf"(?:{_FIELD} {_QUOTE}*|^(?:\w*Error: )?{_QUOTE}*|{_QUOTE})(?P<names>\w+){_QUOTE}*"
-                 rf"(?: {_FIELD})? is (?:required|missing)"),
+        (" is ", rf"(?:{_FIELD} {_QUOTE}*|^(?:\w*Error: )?{_QUOTE}*|{_QUOTE})(?P<names>\w+)"
+                 rf"{_QUOTE}*(?: {_FIELD})? is (?:required|missing)"),
         ("not present", r"mandatory input parameters are not present:\s*(?P<names>\w+)$"),
         ("undefined", r'"path":\s*\[[^\]]*?"(?P<names>\w+)"\s*\],\s*"message":\s*'
                       r'"(?:Required|[^"]*received undefined)"'),

@@ -91,5 +91,10 @@ class Run(RunSummary):
     def summary(self) -> RunSummary:
         return RunSummary(**{name: getattr(self, name) for name in _SUMMARY_FIELDS})
 
+    def _repr_html_(self) -> str:
+        from loopsight.notebook import run_html
+
+        return run_html(self)
+
 
 _SUMMARY_FIELDS = [summary_field.name for summary_field in fields(RunSummary)]

@@ -19,6 +19,8 @@ class Batch:
     chunks: list[Chunk]
     rejected: int = 0
     reason: str = ""
+    faulty: int = 0
+    """The rejected records, less the ordinary logs that belong to no trace."""
 
 
 def decode_request(body: bytes, signal: Signal, *, as_json: bool, redactor: Redactor) -> Batch:
@@ -44,11 +46,13 @@ def decode_document(document: object, signal: Signal, redactor: Redactor) -> Bat
 
 
 def _split(message: Any, signal: Signal, redactor: Redactor, unreadable: list[str]) -> Batch:
-    faults = list(unreadable)
+    faults, untraced = list(unreadable), 0
     traces: dict[bytes, list[Record]] = defaultdict(list)
     for origin, record in records_of(message, signal):
         trace_id = record.trace_id
-        if not _is_id(trace_id, 16):
+        if signal == "logs" and not any(trace_id):
+            untraced += 1
+        elif not _is_id(trace_id, 16):
             faults.append("a record needs a trace id of 16 bytes, not all zero")
         elif signal == "spans" and not _is_id(record.span_id, 8):
             faults.append("a span needs a span id of 8 bytes, not all zero")
@@ -61,7 +65,9 @@ def _split(message: Any, signal: Signal, redactor: Redactor, unreadable: list[st
         has_root = signal == "spans" and not all(span.parent_span_id for _, span in records)
         data = redactor.serialize(pack(records, signal))
         chunks.append(Chunk(trace_id.hex(), signal, data, len(records), has_root))
-    return Batch(chunks, len(faults), "; ".join(list(dict.fromkeys(faults))[:3]))
+    reasons = list(dict.fromkeys(faults))[:3]
+    reasons += ["log records outside any trace are not kept"] if untraced else []
+    return Batch(chunks, len(faults) + untraced, "; ".join(reasons), len(faults))
 
 
 def _is_id(value: bytes, length: int) -> bool:

@@ -74,8 +74,7 @@ class Redactor:
                 for part in value if field.is_repeated else [value]:
                     self._redact_fields(part)
             elif isinstance(value, str) and field.name != "key":
-                if (redacted := self.redact(value)) != value:
-                    setattr(message, field.name, redacted)
+                setattr(message, field.name, self.redact(value))
 
     def _apply_patterns(self, value: Any) -> Any:
         """Users write patterns for plain text, so look inside JSON and leave its syntax whole."""

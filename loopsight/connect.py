@@ -1,0 +1,123 @@
+"""Get `Queries` for a server, a store or trace files."""
+
+import os
+import tempfile
+import warnings
+import weakref
+from collections.abc import Sequence
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+
+from loopsight.analysis import Analyzer
+from loopsight.config import load_config
+from loopsight.detectors import Detector
+from loopsight.errors import InputError
+from loopsight.files import Imported, Progress, import_files
+from loopsight.otlp import Redactor, decode_document
+from loopsight.otlp.json_form import signals_in
+from loopsight.pipeline import drain
+from loopsight.queries.interface import Queries
+from loopsight.queries.paging import every_run
+from loopsight.queries.results import RunFilter
+from loopsight.queries.stored import StoredQueries
+from loopsight.stores import Store, open_store
+
+_SQLITE_HEADER = b"SQLite format 3\0"
+
+
+Source = str | PathLike[str]
+
+
+def open_sources(
+    sources: Sequence[Source | Sequence[Source]],
+    *,
+    api_key: str | None,
+    config: Source | None,
+    detectors: Sequence[Detector],
+) -> Queries:
+    """What `loopsight.open` does."""
+    groups = ([each] if isinstance(each, str | PathLike) else each for each in sources)
+    locations = [os.path.expanduser(source) for group in groups for source in group]  # noqa: PTH111
+    locations = locations or [os.environ.get("LOOPSIGHT_STORE", "loopsight.db")]
+    analyzer = Analyzer(load_config(Path(config) if config else None), detectors)
+    if len(locations) == 1 and is_store(locations[0]):
+        queries = connect(locations[0], analyzer, api_key or os.environ.get("LOOPSIGHT_API_KEY"))
+        return _judged_anew(queries, analyzer) if detectors else queries
+    queries, imported = analyze_files(locations, analyzer)
+    if imported.problems and not imported.traces:
+        raise InputError(imported.problems[0])
+    for problem in imported.problems:
+        warnings.warn(problem, stacklevel=3)
+    return _unless_failed(queries) if detectors else queries
+
+
+def is_server(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def is_store(location: str) -> bool:
+    path = Path(location)
+    if "://" in location or not path.is_file():
+        return "://" in location or path.suffix == ".db"
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+
+
+def connect(location: str, analyzer: Analyzer, api_key: str | None = None) -> Queries:
+    """To a server, which has its own rules, or to a store that exists."""
+    if is_server(location):
+        from loopsight.queries.remote import RemoteQueries
+
+        return RemoteQueries(location, api_key)
+    return StoredQueries(open_store(location, create=False), analyzer)
+
+
+def open_for_writing(location: str, *, create: bool) -> Store:
+    if is_server(location):
+        raise InputError(f"{location}: this needs the store itself, a file or a mongodb:// URL")
+    return open_store(location, create=create)
+
+
+def analyze_files(
+    sources: Sequence[str | Path],
+    analyzer: Analyzer,
+    *,
+    agent: str | None = None,
+    on_progress: Progress = lambda _doing, _done: None,
+) -> tuple[Queries, Imported]:
+    """Files pass through a scratch store: memory stays bounded, and answers match a server's."""
+    store, queries = _scratch(analyzer)
+    return queries, import_files(sources, store, analyzer, agent=agent, on_progress=on_progress)
+
+
+def _judged_anew(source: Queries, analyzer: Analyzer) -> Queries:
+    store, queries = _scratch(analyzer)
+    with closing(source):
+        for run in every_run(source, RunFilter()):
+            document = source.otlp(run.id)
+            for signal in signals_in(document):
+                batch = decode_document(document, signal, Redactor(secrets=False))
+                store.traces.append(batch.chunks)
+    drain(store, analyzer)
+    return _unless_failed(queries)
+
+
+def _unless_failed(queries: Queries) -> Queries:
+    """A detector that raises would otherwise look like one that found nothing."""
+    if failures := queries.status().recent_failures:
+        raise InputError(f"could not analyse trace {failures[0].trace_id}: {failures[0].error}")
+    return queries
+
+
+def _scratch(analyzer: Analyzer) -> tuple[Store, Queries]:
+    folder = tempfile.TemporaryDirectory(prefix="loopsight-", ignore_cleanup_errors=True)
+    store = open_store(str(Path(folder.name, "scratch.db")))
+    queries = StoredQueries(store, analyzer)
+    weakref.finalize(queries, _discard, store, folder)
+    return store, queries
+
+
+def _discard(store: Store, folder: tempfile.TemporaryDirectory[str]) -> None:
+    store.close()
+    folder.cleanup()

@@ -1,0 +1,129 @@
+"""The JSON values in a text, one at a time: JSON Lines, or documents and the items of arrays."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TextIO
+
+_BLOCK = 1 << 20
+_LINES_TO_JUDGE_BY = 5
+_SPACE = re.compile(r"\s*")
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    line: int
+    value: Any = None
+    fault: str | None = None
+
+
+def read_entries(text: TextIO) -> Iterator[Entry]:
+    """`text` must be opened with `errors="surrogateescape"`."""
+    head: list[str] = []
+    filled: list[str] = []
+    while len(filled) < _LINES_TO_JUDGE_BY and (line := text.readline(_BLOCK)):
+        if len(line) == _BLOCK and not (filled or [line])[0].lstrip().startswith("["):
+            line += "" if line.endswith("\n") else text.readline()
+        head.append(line)
+        filled += [line] if line.strip() else []
+    if _is_json_lines(filled):
+        if not head[-1].endswith("\n"):
+            head[-1] += text.readline()
+        lines = "".join(head).split("\n")
+        for number, line in enumerate(chain(lines if lines[-1] else lines[:-1], text), 1):
+            if line.strip():
+                yield _parse_line(number, line)
+    else:
+        yield from _Documents("".join(head), text).entries()
+
+
+def _is_json_lines(lines: list[str]) -> bool:
+    """The first lines may be the bad ones, so any whole object at the margin will do."""
+    if len(lines) > 1 and lines[0].startswith("["):
+        return _parse_line(0, lines[0]).fault is None
+    if not lines or lines[0].lstrip().startswith("[") or lines[0].strip() == "{":
+        return False
+    objects = (line for line in lines if line.lstrip("\ufeff").startswith("{"))
+    return any(_parse_line(0, line).fault is None for line in objects)
+
+
+def _parse_line(number: int, line: str) -> Entry:
+    if _is_undecoded(line):
+        return Entry(number, fault="not UTF-8 text")
+    try:
+        # Files that were joined end to end keep their byte-order marks.
+        return Entry(number, _DECODER.decode(line.lstrip("\ufeff").rstrip()))
+    except (ValueError, RecursionError) as error:
+        return Entry(number, fault=_describe(error))
+
+
+def _is_undecoded(text: str) -> bool:
+    return not text.isascii() and bool(_UNDECODED_BYTE.search(text))
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply"
+    if isinstance(error, json.JSONDecodeError):
+        if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+            return "the JSON is cut short"
+        return f"not valid JSON: {error.msg.removesuffix(' at').lower()}"
+    return "not valid JSON: a number is too long"
+
+
+class _Documents:
+    """Holds one value at a time, so that a long array is read in little memory."""
+
+    def __init__(self, start: str, rest: TextIO) -> None:
+        self._buffer, self._position, self._line = start, 0, 1
+        self._rest = rest
+
+    def entries(self) -> Iterator[Entry]:
+        try:
+            while opening := self._peek():
+                if opening != "[":
+                    yield self._value()
+                    continue
+                self._advance(self._position + 1)
+                while self._peek() != "]":
+                    yield self._value()
+                    if self._peek() == ",":
+                        self._advance(self._position + 1)
+                self._advance(self._position + 1)
+        except (ValueError, RecursionError) as error:
+            lines = self._buffer.count("\n", self._position, getattr(error, "pos", self._position))
+            yield Entry(self._line + lines, fault=_describe(error))
+
+    def _peek(self) -> str:
+        while True:
+            space = _SPACE.match(self._buffer, self._position)
+            self._advance(space.end() if space else self._position)
+            if self._position < len(self._buffer) or not self._read_more():
+                return self._buffer[self._position : self._position + 1]
+
+    def _value(self) -> Entry:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._position)
+                break
+            except json.JSONDecodeError as error:
+                is_at_end = error.msg.startswith("Unterminated") or error.pos > len(error.doc) - 16
+                if not (is_at_end and self._read_more()):
+                    raise
+        line, undecoded = self._line, _is_undecoded(self._buffer[self._position : end])
+        self._advance(end)
+        return Entry(line, fault="not UTF-8 text") if undecoded else Entry(line, value)
+
+    def _advance(self, position: int) -> None:
+        self._line += self._buffer.count("\n", self._position, position)
+        self._position = position
+
+    def _read_more(self) -> bool:
+        more = self._rest.read(max(_BLOCK, len(self._buffer) - self._position))
+        if more:
+            self._buffer, self._position = self._buffer[self._position :] + more, 0
+        return bool(more)

@@ -1,0 +1,103 @@
+"""Assertions on the waste in one test's spans."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+from opentelemetry.sdk.trace import SpanProcessor
+
+from loopsight.analysis import Analyzer
+from loopsight.config import load_config
+from loopsight.errors import InputError
+from loopsight.gate import check_waste
+from loopsight.model import Run
+from loopsight.pipeline import drain
+from loopsight.queries.interface import Queries
+from loopsight.queries.paging import every_run
+from loopsight.queries.results import RunFilter, Scope
+from loopsight.queries.stored import StoredQueries
+from loopsight.stores import open_store
+from loopsight.testing.recorder import Recorder
+
+_RECORDER = Recorder()
+_NOTHING_CAPTURED = (
+    "No model or tool call was captured. Instrument the agent; if it has a tracer provider of its "
+    "own, pass that to waste.watch()."
+)
+
+
+class Waste:
+    """What the `waste` fixture gives."""
+
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer = analyzer
+
+    @property
+    def span_processor(self) -> SpanProcessor:
+        """For a framework that takes a span processor."""
+        return _RECORDER
+
+    def watch(self, provider: object) -> None:
+        """Also capture a tracer or logger provider that is not the global one."""
+        _RECORDER.tap(provider)
+
+    def runs(self) -> list[Run]:
+        """The runs so far, oldest first, with their findings."""
+        with self._analysed() as queries:
+            return [queries.run(run.id) for run in every_run(queries, RunFilter())]
+
+    def assert_none(self) -> None:
+        """Fail on any counted finding, also one that wastes only part of an iteration."""
+        __tracebackhide__ = True
+        with self._analysed() as queries:
+            if not queries.totals(RunFilter()).runs:
+                pytest.fail(_NOTHING_CAPTURED)
+            if any(cause.counted for cause in queries.causes(Scope())):
+                pytest.fail(_explanation(queries, []))
+
+    def assert_at_most(self, *, share: float | None = None, cost_usd: float | None = None) -> None:
+        """Fail past a share of wasted iterations (0.05 is 5%), or past a wasted cost."""
+        __tracebackhide__ = True
+        with self._analysed() as queries:
+            totals = queries.totals(RunFilter())
+            if not totals.runs:
+                pytest.fail(_NOTHING_CAPTURED)
+            result = check_waste(totals, share, cost_usd)
+            if not result.passed:
+                pytest.fail(_explanation(queries, result.explanations))
+
+    @contextmanager
+    def _analysed(self) -> Iterator[Queries]:
+        store = open_store(":memory:")
+        with closing(StoredQueries(store, self._analyzer)) as queries:
+            store.traces.append(_RECORDER.chunks(self._analyzer.config.redactor()))
+            drain(store, self._analyzer)
+            if failures := queries.status().recent_failures:
+                raise InputError(f"could not analyse the captured spans: {failures[0].error}")
+            yield queries
+
+
+@contextmanager
+def capturing(project: Path) -> Iterator[Waste]:
+    config = project / "loopsight.toml"
+    waste = Waste(Analyzer(load_config(config if config.exists() else None)))
+    _RECORDER.start()
+    try:
+        yield waste
+    finally:
+        _RECORDER.stop()
+
+
+def _explanation(queries: Queries, opening: list[str]) -> str:
+    lines = list(opening)
+    for cause in queries.causes(Scope()):
+        if not cause.counted:
+            continue
+        lines.append(f"{cause.title}.")
+        findings = [f for f in queries.cause(cause.id, Scope()).examples if f.counted]
+        for finding in sorted(findings, key=lambda finding: finding.iteration or 0)[:5]:
+            where = "" if finding.iteration is None else f"iteration {finding.iteration + 1}: "
+            lines.append(f"  {where}{finding.message}")
+        lines.append(f"  Fix: {cause.fix}")
+    return "\n".join(lines)

@@ -1,0 +1,3 @@
+from loopsight_cli.main import main
+
+main()

@@ -1,0 +1,170 @@
+"""Commands that ask a store or a server about its runs."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from loopsight.errors import InputError, NotFoundError
+from loopsight_cli.options import (
+    DEFAULT_STORE,
+    Agent,
+    ApiKey,
+    AsJson,
+    ConfigFile,
+    Limit,
+    Since,
+    StoreOrServer,
+    Version,
+    queries_for,
+)
+from loopsight_cli.output import print_json, print_report
+
+
+def causes(
+    agent: Agent = None,
+    version: Version = None,
+    since: Since = None,
+    limit: Limit = 10,
+    store: StoreOrServer = DEFAULT_STORE,
+    api_key: ApiKey = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """What wastes most, why, and how to fix it."""
+    from loopsight.queries.results import Scope
+    from loopsight.sides import read_time
+    from loopsight_cli.reports.causes import overview
+
+    scope = Scope(agent=agent, version=version, since=read_time(since) if since else None)
+    with queries_for(store, api_key, config) as queries:
+        if as_json:
+            blind_spots = queries.blind_spots(scope)
+            print_json({"causes": queries.causes(scope, limit=limit), "blind_spots": blind_spots})
+        else:
+            print_report(overview(queries, scope, limit))
+
+
+def runs(
+    search: Annotated[str | None, typer.Argument(help="Words to look for.")] = None,
+    agent: Agent = None,
+    version: Version = None,
+    since: Since = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")] = None,
+    cause: Annotated[str | None, typer.Option(metavar="ID", help="Only with this cause.")] = None,
+    wasteful: Annotated[bool, typer.Option("--wasteful", help="Only runs with waste.")] = False,
+    limit: Limit = 20,
+    store: StoreOrServer = DEFAULT_STORE,
+    api_key: ApiKey = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from loopsight.queries.results import RunFilter
+    from loopsight.sides import read_time
+    from loopsight_cli.reports.runs import run_list
+
+    where = RunFilter(
+        search=search,
+        agent=agent,
+        version=version,
+        since=read_time(since) if since else None,
+        session_id=session,
+        cause_id=cause,
+        wasteful=wasteful or None,
+    )
+    with queries_for(store, api_key, config) as queries:
+        page = queries.runs(where, limit=limit, findings=as_json)
+        if as_json:
+            print_json(page)
+        else:
+            print_report(run_list(page.runs, queries.totals(where)))
+
+
+def show(
+    id: Annotated[str, typer.Argument(help="A run's or a cause's id.")],
+    store: StoreOrServer = DEFAULT_STORE,
+    api_key: ApiKey = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """One run step by step, or one cause with its examples."""
+    from loopsight.model import Run
+    from loopsight.queries.results import CauseDetail, Scope
+    from loopsight_cli.reports.causes import cause_detail
+    from loopsight_cli.reports.runs import run_detail
+
+    found: Run | CauseDetail
+    with queries_for(store, api_key, config) as queries:
+        try:
+            found = queries.run(id)
+        except NotFoundError:
+            try:
+                found = queries.cause(id, Scope())
+            except NotFoundError:
+                raise NotFoundError(f"no run or cause has the id {id!r}") from None
+    if as_json:
+        print_json(found)
+    else:
+        print_report(run_detail(found) if isinstance(found, Run) else cause_detail(found))
+
+
+def compare(
+    before: Annotated[str, typer.Argument(help="A version, or a period: 2026-03-01..2026-03-08.")],
+    after: Annotated[str, typer.Argument(help="Another. A period may be open: 2026-03-08..")],
+    agent: Agent = None,
+    store: StoreOrServer = DEFAULT_STORE,
+    api_key: ApiKey = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Did the fix work? Two versions or periods side by side, with a verdict."""
+    from loopsight.sides import sides_of
+    from loopsight_cli.reports.comparison import comparison
+
+    with queries_for(store, api_key, config) as queries:
+        result = queries.compare(*sides_of(queries, before, after, agent))
+    if as_json:
+        print_json(result)
+    else:
+        print_report(comparison(result, before, after))
+
+
+class Mark(StrEnum):
+    resolved = "resolved"
+    not_waste = "not_waste"
+    open = "open"
+
+
+def triage(
+    cause: Annotated[str, typer.Argument(help="The cause's id.")],
+    state: Annotated[Mark, typer.Argument(help="open undoes an earlier mark.")],
+    note: Annotated[str, typer.Option(help="Why, for the next reader.")] = "",
+    store: StoreOrServer = DEFAULT_STORE,
+    api_key: ApiKey = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Mark a cause as resolved, or as not waste."""
+    from loopsight_cli.reports.causes import cause_detail
+
+    with queries_for(store, api_key, config) as queries:
+        detail = queries.triage(cause, state.value, note)
+    if as_json:
+        print_json(detail)
+    else:
+        print_report(cause_detail(detail))
+
+
+def mcp(
+    store: StoreOrServer = DEFAULT_STORE, api_key: ApiKey = None, config: ConfigFile = None
+) -> None:
+    """Serve causes, runs and comparisons to a coding agent: MCP on standard input, read-only."""
+    from importlib.util import find_spec
+
+    if not find_spec("mcp"):
+        raise InputError("this needs the mcp extra: pip install '.[mcp]' in Loopsight's folder")
+    from loopsight.mcp_server import build_server
+
+    with queries_for(store, api_key, config) as queries:
+        build_server(queries).run("stdio")

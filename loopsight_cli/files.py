@@ -1,0 +1,96 @@
+"""`loopsight analyze` and `loopsight check`: findings for files, with no server or store."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loopsight.errors import InputError
+from loopsight_cli.options import AsJson, ConfigFile, Files, Limit, TranscriptAgent, analyzer_for
+from loopsight_cli.output import end_on_problems, print_json, print_report, progress, to_json
+
+if TYPE_CHECKING:
+    from loopsight.files import Imported
+    from loopsight.queries.interface import Queries
+
+_ALL_CAUSES = 1_000_000
+
+
+def analyze(
+    files: Files,
+    agent: TranscriptAgent = None,
+    limit: Limit = 10,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the waste in trace files, costliest cause first."""
+    from loopsight.queries.paging import every_run
+    from loopsight.queries.results import RunFilter, Scope
+    from loopsight_cli.reports.causes import overview
+
+    queries, imported = _read(files, agent, config)
+    if as_json:
+        # Written run by run, so that a large file needs no more memory than a small one.
+        write = sys.stdout.buffer.write
+        write(b'{"runs":[')
+        for position, run in enumerate(every_run(queries, RunFilter())):
+            write(b"," * bool(position) + to_json(run))
+        write(b'],"causes":' + to_json(queries.causes(Scope(), limit=_ALL_CAUSES)) + b"}\n")
+    else:
+        print_report(overview(queries, Scope(), limit))
+    end_on_problems(imported)
+
+
+def check(
+    files: Files,
+    max_waste: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The share of iterations that may be wasted, as 0.05."),
+    ] = None,
+    max_wasted_cost: Annotated[
+        float | None, typer.Option(metavar="USD", help="The dollars that may be wasted in all.")
+    ] = None,
+    agent: TranscriptAgent = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Exit 1 if trace files waste more than a limit. With no limit, any wasted iteration fails."""
+    from loopsight.gate import check_waste
+    from loopsight.queries.results import RunFilter, Scope
+    from loopsight_cli.reports.causes import gate_verdict, overview
+
+    queries, imported = _read(files, agent, config)
+    end_on_problems(imported)
+    totals = queries.totals(RunFilter())
+    if not totals.runs:
+        raise InputError(f"{', '.join(files)}: no model or tool call, so nothing to check")
+    result = check_waste(totals, max_waste, max_wasted_cost)
+    if as_json:
+        print_json(
+            {
+                "passed": result.passed,
+                "wasted_share": result.wasted_share,
+                "explanations": result.explanations,
+                "totals": totals,
+                "causes": queries.causes(Scope()),
+                "blind_spots": queries.blind_spots(Scope()),
+            }
+        )
+    else:
+        print_report(overview(queries, Scope(), limit=5), "", gate_verdict(result))
+    raise typer.Exit(0 if result.passed else 1)
+
+
+def _read(files: list[str], agent: str | None, config: Path | None) -> tuple["Queries", "Imported"]:
+    from loopsight.connect import analyze_files
+
+    analyzer = analyzer_for(config)
+    with progress() as on_progress:
+        queries, imported = analyze_files(files, analyzer, agent=agent, on_progress=on_progress)
+    if not imported.traces:
+        end_on_problems(imported)
+        raise InputError(f"{', '.join(files)}: no spans and no transcript")
+    failures = queries.status().recent_failures
+    imported.problems.extend(f"could not analyse trace {f.trace_id}: {f.error}" for f in failures)
+    return queries, imported

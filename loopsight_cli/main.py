@@ -1,0 +1,67 @@
+"""The commands, and how their errors end."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from loopsight.errors import LoopsightError
+from loopsight_cli import browse, files, showcase, stored
+from loopsight_cli.output import warn
+from loopsight_cli.serve import serve
+
+app = typer.Typer(
+    help="Which of your agent's iterations were wasted, why, what they cost, and whether the fix "
+    "worked.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+for panel, commands in {
+    "Start here": {"demo": showcase.demo, "serve": serve},
+    "Trace files": {"analyze": files.analyze, "check": files.check},
+    "Stored runs": {
+        "causes": browse.causes,
+        "runs": browse.runs,
+        "show": browse.show,
+        "compare": browse.compare,
+        "triage": browse.triage,
+        "mcp": browse.mcp,
+    },
+    "Upkeep": {
+        "import": stored.import_,
+        "export": stored.export,
+        "reanalyze": stored.reanalyze,
+        "prune": stored.prune,
+    },
+}.items():
+    for name, command in commands.items():
+        app.command(name, rich_help_panel=panel)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"loopsight {version('loopsight')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="loopsight")
+    except LoopsightError as error:
+        warn(str(error))
+        sys.exit(2)

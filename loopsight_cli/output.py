@@ -1,0 +1,76 @@
+"""Where commands write: results to standard output, all else to standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+from loopsight.formatting import count, printable
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from loopsight.files import Imported
+
+_MAX_PROBLEMS = 50
+
+
+def to_json(value: object) -> bytes:
+    from pydantic_core import to_json
+
+    return to_json(value, inf_nan_mode="null")
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(to_json(value) + b"\n")
+
+
+def print_report(*parts: "RenderableType") -> None:
+    from rich.console import Console
+
+    console = Console(highlight=False, markup=False, emoji=False)
+    console.width = min(console.width, 120) if console.is_terminal else 120
+    with console.capture() as report:
+        for part in parts:
+            console.print(part)
+    # Tables pad their rows, which a narrower window would wrap into blank lines.
+    print(*(line.rstrip() for line in report.get().splitlines()), sep="\n", flush=True)
+
+
+def warn(text: str) -> None:
+    print("loopsight:", *printable(text).splitlines(), file=sys.stderr)
+
+
+def end_on_problems(imported: "Imported") -> None:
+    """Exit 2 if part of the input was bad. Call it after the rest has been reported."""
+    for name in imported.skipped:
+        warn(f"{name}: skipped, as it holds no traces")
+    for problem in imported.problems[:_MAX_PROBLEMS]:
+        warn(problem)
+    if more := len(imported.problems[_MAX_PROBLEMS:]):
+        warn(f"and {count(more, 'more problem')}")
+    if imported.problems:
+        raise typer.Exit(2)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int], None]]:
+    """A spinner on a terminal. In a log, a line every few seconds."""
+    from time import monotonic
+
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    last_line = monotonic()
+
+    def report(doing: str, done: int) -> None:
+        nonlocal last_line
+        status.update(text := f"{doing}: {count(done, 'trace')}")
+        if not console.is_terminal and monotonic() - last_line > 5:
+            last_line = monotonic()
+            print(text, file=sys.stderr)
+
+    with console.status("Starting") as status:
+        yield report

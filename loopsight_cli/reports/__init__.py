@@ -1,0 +1,1 @@
+"""Reports for the terminal. Text from traces is never read as markup."""

@@ -1,0 +1,172 @@
+"""`loopsight import`, `export`, `reanalyze` and `prune`: move, rebuild and delete stored data."""
+
+import gzip
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from loopsight.errors import InputError
+from loopsight.formatting import count
+from loopsight_cli.options import (
+    DEFAULT_STORE,
+    ApiKey,
+    AsJson,
+    ConfigFile,
+    Files,
+    StoreItself,
+    StoreOrServer,
+    TranscriptAgent,
+    analyzer_for,
+    queries_for,
+)
+from loopsight_cli.output import end_on_problems, print_json, progress, to_json, warn
+
+
+def import_(
+    files: Files,
+    store: StoreItself = DEFAULT_STORE,
+    agent: TranscriptAgent = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add trace files or an export to a store. Importing them again adds nothing."""
+    from loopsight.connect import open_for_writing
+    from loopsight.files import import_files
+    from loopsight.queries.stored import StoredQueries
+
+    analyzer = analyzer_for(config)
+    with closing(open_for_writing(store, create=True)) as opened, progress() as on_progress:
+        queries = StoredQueries(opened, analyzer)
+        before = queries.stats()
+        imported = import_files(files, opened, analyzer, agent=agent, on_progress=on_progress)
+        after = queries.stats()
+    added = after.runs - before.runs
+    if as_json:
+        counts = {"new_runs": added, "new_spans": after.spans - before.spans, "runs": after.runs}
+        print_json({"traces": imported.traces, **counts, "problems": imported.problems})
+    elif imported.traces or not imported.problems:
+        read = count(imported.traces, "trace")
+        print(f"Read {read}: {count(added, 'new run')}, {after.runs:,} in the store.")
+    end_on_problems(imported)
+
+
+def export(
+    file: Annotated[
+        str, typer.Argument(help="JSON Lines, gzipped if it ends in .gz. - is standard output.")
+    ] = "-",
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run.")] = None,
+    store: StoreOrServer = DEFAULT_STORE,
+    api_key: ApiKey = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write all that a store received, and its triage, for `import` to read."""
+    from loopsight.connect import open_for_writing
+    from loopsight.files import export_run, export_store
+
+    if run:
+        with queries_for(store, api_key, None) as queries:
+            requests = _write(export_run(queries.otlp(run)), file)
+    else:
+        with closing(open_for_writing(store, create=False)) as opened:
+            requests = _write(export_store(opened), file)
+    if file != "-" and as_json:
+        print_json({"file": file, "traces": requests})
+    elif file != "-":
+        print(f"Wrote {count(requests, 'trace')} to {file}.")
+
+
+def _write(lines: Iterable[dict[str, Any]], file: str) -> int:
+    from loopsight.connect import is_store
+
+    def write_to(write: Any) -> int:
+        traces = 0
+        with progress() as on_progress:
+            for line in lines:
+                write(to_json(line) + b"\n")
+                traces += "resourceSpans" in line
+                on_progress("Exporting", traces)
+        return traces
+
+    if file == "-":
+        return write_to(sys.stdout.buffer.write)
+    if is_store(file):
+        raise InputError(f"{file}: an export is JSON Lines, and will not take the place of a store")
+    # An export that fails half way must not replace a whole one.
+    partial = Path(f"{file}.partial")
+    try:
+        with gzip.open(partial, "wb", 6) if file.endswith(".gz") else partial.open("wb") as output:
+            traces = write_to(output.write)
+        partial.replace(file)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+    return traces
+
+
+def reanalyze(
+    store: StoreItself = DEFAULT_STORE, config: ConfigFile = None, as_json: AsJson = False
+) -> None:
+    """Bring stored runs up to the current rules and settings. Triage is kept."""
+    from loopsight.connect import open_for_writing
+    from loopsight.pipeline import drain
+    from loopsight.queries.stored import StoredQueries
+
+    analyzer = analyzer_for(config)
+    with closing(open_for_writing(store, create=False)) as opened, progress() as on_progress:
+        traces = opened.queue.reanalyze()
+        drain(opened, analyzer, lambda done: on_progress("Analysing", done))
+        status = StoredQueries(opened, analyzer).status()
+    if as_json:
+        print_json({"traces": traces, "runs": status.stats.runs, "failed": status.failed_analyses})
+    else:
+        print(f"Analysed {count(traces, 'trace')} again: {count(status.stats.runs, 'run')}.")
+    for failure in status.recent_failures:
+        warn(f"could not analyse trace {failure.trace_id}: {failure.error}")
+
+
+def prune(
+    older_than: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Traces older than this: 12h, 30d or 8w.")
+    ] = None,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="One run.")] = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="A session's runs.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="ID", help="A user's runs.")] = None,
+    store: StoreOrServer = DEFAULT_STORE,
+    api_key: ApiKey = None,
+    as_json: AsJson = False,
+) -> None:
+    """Delete old traces, or a run, a session or a user, for good."""
+    from loopsight import pipeline
+    from loopsight.connect import open_for_writing
+    from loopsight.queries.results import RunFilter
+
+    if sum(map(bool, (older_than, run, session, user))) != 1:
+        raise InputError("give one of --older-than, --run, --session and --user")
+    if older_than:
+        age = _read_age(older_than)
+        with closing(open_for_writing(store, create=False)) as opened:
+            deleted = pipeline.prune(opened, age)
+    else:
+        with queries_for(store, api_key, None) as queries:
+            if run:
+                queries.delete_run(run)
+            where = RunFilter(session_id=session or None, user=user or None)
+            deleted = 1 if run else queries.delete(where)
+    if as_json:
+        print_json({"deleted": deleted})
+    else:
+        print(f"Deleted {count(deleted, 'trace' if older_than else 'run')}.")
+
+
+def _read_age(text: str) -> timedelta:
+    age = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?(h|hours?|d|days?|w|weeks?)", text.strip().lower())
+    if not age:
+        raise InputError(f"--older-than: {text!r} is not an age such as 12h, 30d or 8w")
+    return timedelta(hours=float(age[1]) * {"h": 1, "d": 24, "w": 168}[age[2][0]])
