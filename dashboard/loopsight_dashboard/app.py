@@ -1,0 +1,124 @@
+"""The Dash application: one callback draws the page for an address, and links do the rest."""
+
+import time
+from datetime import UTC, tzinfo
+from typing import Any
+from wsgiref.types import WSGIApplication
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from dash import ALL, ClientsideFunction, Dash, Input, Output, State, ctx, html
+from dash.exceptions import PreventUpdate
+from flask import Flask, Response
+
+from loopsight.errors import LoopsightError
+from loopsight.queries.interface import Queries
+from loopsight_dashboard.address import Address
+from loopsight_dashboard.downloads import downloads
+from loopsight_dashboard.page import Visit
+from loopsight_dashboard.pages.triage import handle_triage
+from loopsight_dashboard.routes import page_for
+from loopsight_dashboard.shell import navigation, shell
+
+_STALE_SECONDS = 20
+"""A live page is drawn at least this often: ages and ranges move with no new span."""
+
+_INDEX = """<!DOCTYPE html>
+<html lang="en">
+<head>{%metas%}<title>{%title%}</title>
+<link rel="icon" type="image/svg+xml" href="/assets/logo.svg">{%css%}</head>
+<body>{%app_entry%}{%config%}{%scripts%}{%renderer%}</body>
+</html>"""
+
+
+def create_app(queries: Queries) -> WSGIApplication:
+    app = Dash(
+        __name__,
+        title="Loopsight",
+        update_title=None,
+        index_string=_INDEX,
+        include_pages_meta=False,
+        suppress_callback_exceptions=True,
+        add_log_handler=False,
+        enable_mcp=False,
+        shared_storage=None,
+    )
+    server: Flask = app.server
+    server.register_blueprint(downloads(queries))
+    app.layout = shell()
+    _draw_pages(app, queries)
+    handle_triage(app, queries)
+    _connect_browser(app)
+    _forbid_other_hosts(app, server)
+    return server
+
+
+def _draw_pages(app: Dash, queries: Queries) -> None:
+    @app.callback(
+        Output("page", "children"),
+        Output("nav", "children"),
+        Output("shown", "data"),
+        Input("location", "href"),
+        Input("zone", "data"),
+        Input("poll", "data"),
+        Input("edited", "data"),
+        State("shown", "data"),
+    )
+    def draw(
+        url: str, zone: str, _poll: int, _edited: float, shown: dict[str, Any] | None
+    ) -> tuple[html.Div, list[html.A], dict[str, Any]]:
+        revision = f"{url} {_revision(queries)}"
+        if ctx.triggered_id == "poll" and shown and shown["revision"] == revision:
+            raise PreventUpdate
+        address = Address.parse(url)
+        page = page_for(Visit(queries=queries, address=address, zone=_zone(zone)))
+        # A new id makes Dash start afresh. Under the same one, focus and open folds survive.
+        content = html.Div(page.content, id=f"at:{address.path}", disable_n_clicks=True)
+        state = {"title": page.title, "live": page.live, "revision": revision, "url": url}
+        return content, navigation(address), state
+
+
+def _revision(queries: Queries) -> str:
+    """Text that changes when a live page may have."""
+    try:
+        return f"{queries.stats()} {time.time() // _STALE_SECONDS}"
+    except LoopsightError:
+        return "out of reach"
+
+
+def _zone(name: str | None) -> tzinfo:
+    try:
+        return ZoneInfo(name) if name else UTC
+    except (ZoneInfoNotFoundError, ValueError):
+        return UTC
+
+
+def _connect_browser(app: Dash) -> None:
+    """Wire up the functions of assets/callbacks.js."""
+    wiring: dict[str, list[Input | Output | State]] = {
+        "timeZone": [Output("zone", "data"), Input("zone", "id")],
+        "poll": [Output("poll", "data"), Input("clock", "n_intervals"), State("shown", "data")],
+        "pageShown": [Input("shown", "data")],
+        "controlChanged": [Input({"control": ALL}, "value"), State({"drawn": ALL}, "data")],
+        "periodClicked": [Input({"timeline": ALL}, "clickData")],
+    }
+    for function, dependencies in wiring.items():
+        app.clientside_callback(ClientsideFunction("loopsight", function), *dependencies)  # type: ignore[no-untyped-call]
+
+
+def _forbid_other_hosts(app: Dash, server: Flask) -> None:
+    """Have the browser enforce what the pages promise, whatever a trace holds."""
+    policy = "; ".join(
+        [
+            "default-src 'self'",
+            f"script-src 'self' 'unsafe-eval' {' '.join(app.csp_hashes())}",
+            "style-src 'self' 'unsafe-inline'",
+            "img-src 'self' data:",
+            "frame-ancestors 'self'",
+        ]
+    )
+
+    @server.after_request
+    def add_policy(response: Response) -> Response:
+        response.headers["Content-Security-Policy"] = policy
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response

@@ -1,0 +1,153 @@
+"""One cause: its price, its evidence, its course over versions, and what to do about it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from dash import html
+
+from loopsight import figures
+from loopsight.formatting import count, duration, share
+from loopsight.model import Cause, Evidence, Finding
+from loopsight.queries.results import CauseDetail, CauseInVersion, RunFilter
+from loopsight.text import clip
+from loopsight_dashboard.address import link, run_path
+from loopsight_dashboard.page import Node, Page, Visit
+from loopsight_dashboard.pages.triage import triage_card
+from loopsight_dashboard.parts.causes import cause_badge, fix, is_waste
+from loopsight_dashboard.parts.layout import (
+    Tone,
+    badge,
+    button,
+    card,
+    chart,
+    columns,
+    heading,
+    stat,
+    stats,
+)
+from loopsight_dashboard.parts.runs import runs_table
+from loopsight_dashboard.parts.text import (
+    arguments,
+    block,
+    price,
+    refusals,
+    tokens,
+    with_code,
+    words,
+)
+
+_EXAMPLE_RUNS = 8
+
+
+def cause_page(visit: Visit, cause_id: str) -> Page:
+    address = visit.address
+    detail = visit.queries.cause(cause_id, address.scope())
+    cause = detail.cause
+    facts: list[Node] = [cause_badge(cause), html.Span(cause.agent)]
+    facts += [badge(words(kind)) for kind in cause.kinds]
+    content = [
+        heading(
+            with_code(cause.title),
+            _comparison_link(detail),
+            above=[html.A("Overview", href=address.scoped("/")), html.Span("Cause")],
+            below=facts,
+        ),
+        html.Div(fix(cause), className="advice"),
+        _amounts(cause),
+        columns([_evidence(cause.example)], [_trend(detail), triage_card(visit, detail)]),
+        _example_runs(visit, cause),
+    ]
+    return Page(title=cause.title.replace("`", ""), content=content)
+
+
+def _comparison_link(detail: CauseDetail) -> Node:
+    """The last version that has the cause against the one after it, or else the one before."""
+    versions = detail.versions
+    affected = [at for at, version in enumerate(versions) if version.runs]
+    if not affected or len(versions) < 2:
+        return None
+    at = min(affected[-1], len(versions) - 2)
+    before, after = versions[at].version, versions[at + 1].version
+    href = link("/compare", agent=versions[at].run_agent, before=before, after=after)
+    return button(f"Compare version {clip(before, 12)} with {clip(after, 12)}", href)
+
+
+def _amounts(cause: Cause) -> html.Dl:
+    affected = stat(
+        "Runs affected",
+        f"{cause.runs:,}",
+        f"{share(cause.runs, cause.agent_runs)} of {count(cause.agent_runs, 'run')}",
+    )
+    if not is_waste(cause):
+        at_stake = price(cause.hint_cost_usd, cause.hint_tokens) if cause.hint_tokens else "n/a"
+        return stats(
+            affected,
+            stat("Findings", f"{cause.findings:,}", "not counted as waste"),
+            stat("At stake", at_stake, "an estimate, in no total"),
+            stat("Time at stake", duration(cause.hint_ms) if cause.hint_ms else "n/a"),
+        )
+    wasted = price(cause.wasted_cost_usd, cause.wasted_tokens)
+    unit = "no price is known" if cause.wasted_cost_usd is None else tokens(cause.wasted_tokens)
+    carried = f"~{price(cause.carried_cost_usd, cause.carried_tokens)}"
+    return stats(
+        stat("Wasted", wasted, unit, "waste"),
+        affected,
+        stat("Wasted iterations", f"{cause.wasted_iterations:,}", count(cause.findings, "finding")),
+        stat("Time lost", duration(cause.wasted_ms) if cause.wasted_ms else "n/a"),
+        stat("Carried by later prompts", carried, "an estimate, in no total"),
+    )
+
+
+def _evidence(finding: Finding) -> html.Section:
+    step = None if finding.iteration is None else finding.iteration + 1
+    in_run = html.A("See it in its run", href=link(run_path(finding.run_id), step=step))
+    sides = [side for side in (_attempt(finding.evidence), _sequel(finding.evidence)) if side]
+    return card(
+        "Evidence",
+        html.P(with_code(finding.message), className="padded"),
+        html.Div(sides, className="evidence") if sides else None,
+        aside=in_run,
+    )
+
+
+def _attempt(evidence: Evidence) -> Node:
+    marks = dict.fromkeys(evidence.removed_fields, "removed")
+    marks |= refusals(evidence.input, evidence.missing_fields)
+    given = None if evidence.input is None else arguments(evidence.input, marks=marks)
+    if evidence.error:
+        return _side("The input that failed", "bad", given, html.H4("Error"), block(evidence.error))
+    if evidence.result:
+        return _side("The input", "plain", given, html.H4("Result"), block(evidence.result))
+    return given and _side("The input", "plain", given)
+
+
+def _sequel(evidence: Evidence) -> Node:
+    if evidence.worked_input is not None:
+        marks = dict.fromkeys(evidence.added_fields, "added")
+        marks |= dict.fromkeys(evidence.changed_fields, "changed")
+        return _side("The input that worked", "good", arguments(evidence.worked_input, marks=marks))
+    if evidence.next_action:
+        return _side("What the agent did next", "plain", html.P(with_code(evidence.next_action)))
+    return None
+
+
+def _side(title: str, tone: Tone, *content: Node) -> html.Div:
+    return html.Div([html.H3(title, className=tone), *content])
+
+
+def _trend(detail: CauseDetail) -> Node:
+    if not detail.versions:
+        return None
+    figure = figures.cause_by_version(detail, limit=6)
+    return card("Runs affected, by version", chart(figure, _in_words(detail.versions), height=170))
+
+
+def _in_words(versions: Sequence[CauseInVersion]) -> str:
+    return "; ".join(f"version {v.version}: {v.runs} of {v.agent_runs} runs" for v in versions[-6:])
+
+
+def _example_runs(visit: Visit, cause: Cause) -> html.Section:
+    where = RunFilter(**asdict(visit.address.scope()), cause_id=cause.id)
+    runs = visit.queries.runs(where, limit=_EXAMPLE_RUNS).runs
+    every = html.A("All runs with this cause", href=visit.address.scoped("/runs", cause=cause.id))
+    return card("Example runs", runs_table(visit, runs), aside=every)

@@ -1,0 +1,29 @@
+"""Choosing the time before and after a change."""
+
+from datetime import UTC, datetime
+
+from loopsight.queries.results import Scope
+from loopsight_dashboard.address import RANGES
+from loopsight_dashboard.page import Node, Visit
+from loopsight_dashboard.pages.compare.report import report
+from loopsight_dashboard.parts.controls import menu, text_box
+from loopsight_dashboard.parts.layout import notice, toolbar
+
+
+def periods_view(visit: Visit) -> list[Node]:
+    address = visit.address
+    agent, length = address.get("agent"), address.choice("length", RANGES)
+    now = datetime.now(UTC).astimezone(visit.zone)
+    controls = toolbar(
+        menu("agent", "Agent", visit.queries.facets().agents, agent),
+        text_box("at", f"Changed at ({now:%Z})", address.get("at"), f"{now:%Y-%m-%d %H:%M}"),
+        menu("length", "Time on each side", list(RANGES), length),
+    )
+    change = address.time("at", visit.zone)
+    if change is None:
+        how = "Enter the time of a change, to compare the runs before it with those after."
+        return [controls, notice("When did it change?", how)]
+    reach = RANGES[length][1] if length else None
+    before = Scope(agent=agent, since=change - reach if reach else None, until=change)
+    after = Scope(agent=agent, since=change, until=change + reach if reach else None)
+    return [controls, *report(visit, before, after)]

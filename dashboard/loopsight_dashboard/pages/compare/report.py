@@ -1,0 +1,129 @@
+"""The verdict on two sets of runs, and the figures behind it."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from dash import html
+
+from loopsight import figures
+from loopsight.errors import InputError, NotFoundError
+from loopsight.figures.comparison import MEASURES
+from loopsight.formatting import count, duration, money
+from loopsight.queries.results import (
+    CauseChange,
+    CauseTrend,
+    Change,
+    Comparison,
+    Estimate,
+    Measure,
+    RunFilter,
+    Scope,
+)
+from loopsight_dashboard.address import cause_path, link
+from loopsight_dashboard.page import Content, Node, Visit
+from loopsight_dashboard.pages.compare.runs import counterpart
+from loopsight_dashboard.parts.layout import Tone, badge, button, card, chart, columns, notice
+from loopsight_dashboard.parts.tables import Column, row_link, table, two_lines
+from loopsight_dashboard.parts.text import compact, joined, muted, with_code
+
+_CAUSE_CHANGES: dict[CauseTrend, Tone] = {
+    "new": "bad",
+    "commoner": "bad",
+    "fixed": "good",
+    "rarer": "good",
+    "unchanged": "plain",
+}
+_UNITS: dict[Measure, Callable[[float], str]] = {
+    "wasted_iterations": "{:.2f}".format,
+    "wasted_cost_usd": money,
+    "cost_usd": money,
+    "tokens": compact,
+    "ms": duration,
+    "failures": "{:.1%}".format,
+}
+_MOST_CAUSES = 50
+
+
+def report(visit: Visit, before: Scope, after: Scope) -> list[Node]:
+    try:
+        comparison = visit.queries.compare(before, after)
+    except (NotFoundError, InputError) as error:
+        return [notice("Nothing to compare", str(error))]
+    intervals = chart(figures.changes(comparison), "Each change with its interval", height=330)
+    return [
+        _verdict(comparison, _two_runs(visit, before, after)),
+        columns([_measures(comparison)], [card("Change", intervals)]),
+        _causes(comparison),
+    ]
+
+
+def _verdict(comparison: Comparison, action: Node) -> html.Section:
+    needed, p_value = comparison.more_runs_needed, comparison.p_value
+    basis = joined(
+        f"{count(comparison.before.runs, 'run')} before, {comparison.after.runs:,} after",
+        None if p_value is None else "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}",
+        f"about {count(needed, 'more run')} needed" if needed else None,
+    )
+    words = [
+        html.H2(comparison.verdict.capitalize()),
+        html.P(with_code(comparison.explanation)),
+        html.P(basis, className="second"),
+    ]
+    return html.Section([html.Div(words), action], className=f"verdict {comparison.verdict}")
+
+
+def _two_runs(visit: Visit, before: Scope, after: Scope) -> Node:
+    where = RunFilter(**asdict(before))
+    worst = visit.queries.runs(where, order="wasted_iterations", limit=1).runs
+    other = worst and counterpart(visit.queries, worst[0], after)
+    if not other:
+        return None
+    href = link("/compare", view="runs", before=worst[0].id, after=other.id)
+    return button("See two runs side by side", href)
+
+
+def _measures(comparison: Comparison) -> html.Section:
+    measure_columns: list[Column[Change]] = [
+        Column("Measure", lambda change: MEASURES[change.measure], "wide"),
+        Column("Before", lambda change: _estimate(change, change.before)),
+        Column("After", lambda change: _estimate(change, change.after)),
+        Column("Difference", lambda change: _estimate(change, change.difference)),
+        Column("Change", _relative),
+    ]
+    aside = "mean, and its 99% interval"
+    return card("Per run", table(measure_columns, comparison.changes), aside=aside)
+
+
+def _estimate(change: Change, estimate: Estimate | None) -> Content:
+    if estimate is None:
+        return muted("unknown")
+    unit = _UNITS[change.measure]
+    return two_lines(unit(estimate.value), f"{unit(estimate.low)} to {unit(estimate.high)}")
+
+
+def _relative(change: Change) -> Node:
+    before, difference = change.before, change.difference
+    if not (before and before.value and difference):
+        return None
+    percent = f"{difference.value / before.value:+.0%}"
+    if difference.high < 0:
+        return badge(f"{percent} better", "good")
+    return badge(f"{percent} worse", "bad") if difference.low > 0 else badge(f"{percent} unclear")
+
+
+def _causes(comparison: Comparison) -> html.Section:
+    if not comparison.causes:
+        return card("Causes", notice(None, "Neither side has any."))
+
+    def title(change: CauseChange) -> Node:
+        return row_link(with_code(change.cause.title), cause_path(change.cause.id))
+
+    before, after = comparison.before.runs, comparison.after.runs
+    cause_columns: list[Column[CauseChange]] = [
+        Column("Change", lambda c: badge(c.change.capitalize(), _CAUSE_CHANGES[c.change]), "text"),
+        Column("Cause", title, "wide"),
+        Column("Runs before", lambda change: f"{change.runs_before:,} of {before:,}"),
+        Column("Runs after", lambda change: f"{change.runs_after:,} of {after:,}"),
+    ]
+    ordered = sorted(comparison.causes, key=lambda c: list(_CAUSE_CHANGES).index(c.change))
+    return card("Causes", table(cause_columns, ordered[:_MOST_CAUSES]))

@@ -1,0 +1,60 @@
+"""What the first page shows while there are no runs: how to send some."""
+
+from dash import dcc, html
+
+from loopsight.formatting import count
+from loopsight_dashboard.page import Node, Page, Visit
+from loopsight_dashboard.parts.layout import card, padded
+from loopsight_dashboard.parts.text import with_code
+
+
+def connect_page(visit: Visit) -> Page:
+    origin = visit.address.origin
+    ways = [
+        _way(
+            "Any framework that speaks OpenTelemetry",
+            "Point its OTLP exporter here, and switch on the capture of prompts and tool results. "
+            "If this server has a key, send it as `Authorization: Bearer KEY`.",
+            f"export OTEL_EXPORTER_OTLP_ENDPOINT={origin}\n"
+            "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
+        ),
+        _way(
+            "Loopsight's own runtime",
+            "One call traces every model call, tool call, retry and requirement.",
+            "from agent_runtime import instrument\n\n"
+            f'instrument("my-agent", version="1", endpoint="{origin}")',
+        ),
+        _way(
+            "Traces that you already have",
+            "OTLP files and chat transcripts. Give `--store` if this server was given one.",
+            "loopsight import traces.otlp.json",
+        ),
+        _way(
+            "Just looking",
+            "The demo runs a wasteful agent and its fix, with no key and no model.",
+            "loopsight demo",
+        ),
+    ]
+    welcome = [html.H1("Connect an agent"), html.P(_progress(visit), className="waiting")]
+    content = [html.Header(welcome, className="welcome"), html.Div(ways, className="ways")]
+    return Page(title="Connect an agent", content=content, live=True)
+
+
+def _progress(visit: Visit) -> list[Node]:
+    status = visit.queries.status()
+    details = html.A("See the status.", href="/status")
+    if status.stats.pending:
+        return [f"Analysing {count(status.stats.pending, 'trace')}."]
+    if status.failed_analyses:
+        return [f"{count(status.failed_analyses, 'trace')} could not be analysed. ", details]
+    if status.traces_without_run:
+        arrived = count(status.traces_without_run, "trace")
+        return [f"{arrived} arrived, but with no model call or tool call. ", details]
+    return ["Waiting for the first run. This page changes when it arrives."]
+
+
+def _way(title: str, explanation: str, code: str) -> html.Section:
+    snippet = html.Div(
+        [html.Pre(code), dcc.Clipboard(content=code, title="Copy")], className="copy"
+    )
+    return card(title, padded(html.P(with_code(explanation), className="muted"), snippet))

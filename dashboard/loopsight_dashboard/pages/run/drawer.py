@@ -1,0 +1,95 @@
+"""The panel for the selected step. Only here are prompts and whole results fetched."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from dash import html
+
+from loopsight.formatting import count
+from loopsight.model import Iteration, Message
+from loopsight_dashboard.address import Address, link, run_path
+from loopsight_dashboard.page import Node, Visit
+from loopsight_dashboard.pages.run.outline import Step
+from loopsight_dashboard.parts.layout import aria, button, toolbar
+from loopsight_dashboard.parts.steps import (
+    circumstances,
+    finding_note,
+    message,
+    reply,
+    tool_call,
+    usage,
+)
+from loopsight_dashboard.parts.text import IN_FULL, muted, pairs
+
+Item = TypeVar("Item")
+
+_MOST_CALLS = 30
+_FIRST_MESSAGES = 2
+_LAST_MESSAGES = 24
+
+
+def neighbours(
+    items: Sequence[Item], position: int, href: Callable[[Item], str]
+) -> tuple[str | None, str | None]:
+    """The addresses of the item before and of the item after."""
+    return (
+        href(items[position - 1]) if position > 0 else None,
+        href(items[position + 1]) if position + 1 < len(items) else None,
+    )
+
+
+def drawer(
+    address: Address,
+    title: str,
+    body: Sequence[Node],
+    around: tuple[str | None, str | None],
+    page: int,
+) -> html.Aside:
+    closed = address.changed(step=None, call=None, span=None, page=page if page > 1 else None)
+    moves = [("Previous", "k", around[0]), ("Next", "j", around[1]), ("Close", "Escape", closed)]
+    links = [
+        html.A([label, html.Kbd(key[:3])], href=href, className="button", **aria(keyshortcuts=key))
+        for label, key, href in moves
+    ]
+    content = [html.Header([html.H2(title), toolbar(*links)]), html.Div(body, tabIndex="0")]
+    return html.Aside(content, className="drawer", **aria(label=title))
+
+
+def step_details(visit: Visit, run_id: str, step: Step) -> list[Node]:
+    source, path = step.source, run_path(run_id)
+    raw = source.span_id and button("Raw span", link(path, view="spans", span=source.span_id))
+    if not isinstance(source, Iteration):
+        return [toolbar(raw), tool_call(source, step.findings, IN_FULL)]
+    iteration = visit.queries.iteration(run_id, source.index)
+    whole = button("Open all of it as text", f"{path}/iterations/{step.number}.txt", new_tab=True)
+    facts = {
+        "Model": iteration.model,
+        "Started": visit.time(iteration.started_at),
+        "Usage": usage(iteration),
+    }
+    calls = iteration.tool_calls[:_MOST_CALLS]
+    more = len(iteration.tool_calls) - len(calls)
+    return [
+        pairs(facts),
+        toolbar(whole, raw),
+        *circumstances(iteration),
+        html.H3("Reply"),
+        *reply(iteration, IN_FULL),
+        *[tool_call(call, step.findings_of(call), IN_FULL) for call in calls],
+        muted(f"{count(more, 'more tool call')} in the text.") if more else None,
+        *map(finding_note, step.findings_of(None)),
+        *_prompt(iteration.prompt),
+    ]
+
+
+def _prompt(messages: Sequence[Message]) -> list[Node]:
+    if not messages:
+        return [html.H3("Prompt"), muted("The prompt was not recorded.")]
+    first, rest = messages[:_FIRST_MESSAGES], messages[_FIRST_MESSAGES:]
+    left_out = len(rest) - _LAST_MESSAGES
+    return [
+        html.H3(["Prompt ", muted(count(len(messages), "message"))]),
+        *[message(said, IN_FULL) for said in first],
+        muted(f"{count(left_out, 'more message')} in the text.") if left_out > 0 else None,
+        *[message(said, IN_FULL // 5) for said in rest[-_LAST_MESSAGES:]],
+    ]

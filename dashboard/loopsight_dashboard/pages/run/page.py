@@ -1,0 +1,104 @@
+"""The frame of the run page."""
+
+from dash import html
+
+from loopsight.formatting import count, money, share
+from loopsight.model import Run
+from loopsight.text import clip
+from loopsight_dashboard.address import link, run_path
+from loopsight_dashboard.page import Node, Page, Visit
+from loopsight_dashboard.pages.run.conversation import conversation
+from loopsight_dashboard.pages.run.drawer import drawer, neighbours, step_details
+from loopsight_dashboard.pages.run.outline import selected_position, steps_of
+from loopsight_dashboard.pages.run.spans import span_view
+from loopsight_dashboard.pages.run.summary import summary_cards
+from loopsight_dashboard.pages.run.waterfall import waterfall
+from loopsight_dashboard.parts.layout import (
+    Tone,
+    button,
+    columns,
+    download,
+    heading,
+    stat,
+    stats,
+    tabs,
+)
+from loopsight_dashboard.parts.runs import run_title, status_badge, time_lost, version_label
+from loopsight_dashboard.parts.steps import note
+from loopsight_dashboard.parts.tables import window
+from loopsight_dashboard.parts.text import joined, price, prose, tokens
+
+_VIEWS = ("conversation", "waterfall", "spans")
+_STEPS_PER_PAGE = 25
+
+
+def run_page(visit: Visit, run_id: str) -> Page:
+    run = visit.queries.run(run_id)
+    view = visit.address.choice("view", _VIEWS) or _VIEWS[0]
+    links = {name: link(run_path(run_id), view=name) for name in _VIEWS}
+    content = [
+        _heading(visit, run),
+        html.Div(note("Failed", "bad", prose(run.error)), className="banner")
+        if run.error
+        else None,
+        _amounts(run),
+        tabs(links, view),
+        *(span_view(visit, run_id) if view == "spans" else _step_view(visit, run, view)),
+    ]
+    return Page(title=clip(run_title(run), 60), content=content, live=run.status == "running")
+
+
+def _step_view(visit: Visit, run: Run, view: str) -> list[Node]:
+    address, steps = visit.address, steps_of(run)
+    position = selected_position(address, steps)
+    selected = None if position is None else steps[position]
+    shown = window(address, steps, _STEPS_PER_PAGE, "Steps", showing=position)
+    content: list[Node]
+    if view == "waterfall":
+        content = [waterfall(address, run, shown.rows, selected), shown.pager]
+    else:
+        main = [conversation(address, run, shown.rows, selected), shown.pager]
+        content = [columns(main, summary_cards(visit, run))]
+    if selected and position is not None:
+        around = neighbours(steps, position, lambda step: step.href(address))
+        body = step_details(visit, run.id, selected)
+        content.append(drawer(address, selected.title, body, around, shown.number))
+    return content
+
+
+def _heading(visit: Visit, run: Run) -> html.Header:
+    mlflow = visit.queries.mlflow_url(run.id)
+    facts = joined(run.agent, version_label(run.version), visit.time(run.started_at))
+    return heading(
+        run_title(run),
+        button("Compare with another run", link("/compare", view="runs", before=run.id)),
+        mlflow and button("Open in MLflow", mlflow, new_tab=True),
+        download("Download OTLP", f"{run_path(run.id)}/otlp.json"),
+        above=[html.A("Runs", href="/runs"), html.Span("Run")],
+        below=[status_badge(run.status), html.Span(facts)],
+    )
+
+
+def _amounts(run: Run) -> html.Dl:
+    all_tokens = run.input_tokens + run.output_tokens
+    if run.cost_usd is None:
+        wasted_share = f"{share(run.wasted_tokens, all_tokens)} of tokens"
+    else:
+        wasted_share = f"{share(run.wasted_cost_usd or 0, run.cost_usd)} of the cost"
+    tone: Tone = "waste" if run.wasted_tokens or run.wasted_iterations else "plain"
+    partly_priced = run.cost_usd is not None and run.unpriced_calls
+    unpriced = f"{count(run.unpriced_calls, 'call')} unpriced" if partly_priced else None
+    retries = count(run.retries, "retry") if run.retries else None
+    return stats(
+        stat("Wasted", price(run.wasted_cost_usd, run.wasted_tokens), wasted_share, tone),
+        stat(
+            "Cost", money(run.cost_usd), joined(tokens(all_tokens, run.tokens_estimated), unpriced)
+        ),
+        stat(
+            "Iterations",
+            f"{run.model_calls:,}",
+            joined(f"{len(run.wasted_iterations):,} wasted", retries),
+        ),
+        stat("Tool calls", f"{run.tool_calls:,}", f"{run.failed_tool_calls:,} failed"),
+        time_lost(run.wasted_ms, run.duration_ms),
+    )

@@ -1,0 +1,77 @@
+"""All runs, searched, filtered, sorted and paged by the store."""
+
+from dash import html
+
+from loopsight.errors import NotFoundError
+from loopsight.formatting import count
+from loopsight.queries.results import Scope
+from loopsight.text import clip
+from loopsight_dashboard.page import Node, Page, Visit
+from loopsight_dashboard.parts.controls import chip, menu, scope_controls, text_box
+from loopsight_dashboard.parts.layout import button, download, heading, notice, toolbar
+from loopsight_dashboard.parts.runs import STATUS_LABELS, runs_table, totals_strip
+from loopsight_dashboard.parts.tables import cursor_pager
+
+_PAGE_SIZE = 50
+
+
+def runs_page(visit: Visit) -> Page:
+    queries, address = visit.queries, visit.address
+    where, (order, descending) = address.run_filter(), address.run_order()
+    found = queries.runs(
+        where, order=order, descending=descending, limit=_PAGE_SIZE, cursor=address.get("cursor")
+    )
+    totals = queries.totals(where)
+    live = address.get("live") != "off"
+    export = download("Export CSV", address.moved("/runs.csv", cursor=None, live=None))
+    content: list[Node] = [heading("Runs", _live_switch(visit, live), export), _filters(visit)]
+    if found.runs:
+        summary = f"{len(found.runs):,} of {count(totals.runs, 'run')}"
+        listing = [
+            runs_table(visit, found.runs, sortable=True),
+            cursor_pager(address, summary, found.next_cursor),
+        ]
+        content += [totals_strip(totals), html.Section(listing, className="card")]
+    elif queries.stats().runs:
+        why = "Search looks for whole words in questions, answers, tool names and errors."
+        content.append(notice("No runs match", why, button("Clear the filters", "/runs")))
+    else:
+        content.append(notice("No runs yet", None, button("Connect an agent", "/")))
+    return Page(title="Runs", content=content, live=live)
+
+
+def _live_switch(visit: Visit, live: bool) -> html.A:
+    return html.A(
+        "Live · Pause" if live else "Paused · Resume",
+        href=visit.address.changed(live="off" if live else None),
+        className="button live" if live else "button",
+    )
+
+
+def _filters(visit: Visit) -> html.Div:
+    address = visit.address
+    chips = [
+        chip(name.capitalize(), clip(label, 48), address.changed(cursor=None, **{name: None}))
+        for name, label in {
+            "cause": _cause_title(visit),
+            "tool": address.get("tool"),
+            "session": address.get("session"),
+            "user": address.get("user"),
+        }.items()
+        if label
+    ]
+    return toolbar(
+        text_box("q", "Search", address.get("q"), "question, answer, tool or error"),
+        menu("waste", "Waste", {"yes": "With waste", "no": "Without"}, address.get("waste")),
+        menu("status", "Status", STATUS_LABELS, address.get("status")),
+        *scope_controls(visit, visit.queries.facets()),
+        *chips,
+    )
+
+
+def _cause_title(visit: Visit) -> str | None:
+    cause_id = visit.address.get("cause")
+    try:
+        return cause_id and visit.queries.cause(cause_id, Scope()).cause.title.replace("`", "")
+    except NotFoundError:
+        return cause_id

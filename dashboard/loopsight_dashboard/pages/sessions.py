@@ -1,0 +1,102 @@
+"""Sessions: the runs of one conversation, in order."""
+
+from dash import html
+
+from loopsight.errors import NotFoundError
+from loopsight.formatting import count, duration
+from loopsight.model import RunSummary
+from loopsight.queries.results import RunFilter, Session
+from loopsight.text import clip
+from loopsight_dashboard.address import link, run_path
+from loopsight_dashboard.page import Content, Node, Page, Visit
+from loopsight_dashboard.parts.controls import scope_controls, text_box
+from loopsight_dashboard.parts.layout import badge, heading, notice, toolbar
+from loopsight_dashboard.parts.runs import run_title, status_badge, totals_strip, waste_strip
+from loopsight_dashboard.parts.tables import Column, cursor_pager, row_link, table, two_lines
+from loopsight_dashboard.parts.text import joined, muted, price, prose, with_code
+
+_PAGE_SIZE = 50
+
+
+def sessions_page(visit: Visit) -> Page:
+    # The id is a parameter because it is the user's text, and ".." is no part of a path.
+    session_id = visit.address.get("id")
+    return _one_session(visit, session_id) if session_id else _all_sessions(visit)
+
+
+def _all_sessions(visit: Visit) -> Page:
+    address = visit.address
+    sessions = visit.queries.sessions(address.run_filter(), limit=_PAGE_SIZE)
+    search = text_box("q", "Search", address.get("q"), "question, answer, tool or error")
+    content: list[Node] = [
+        heading("Sessions"),
+        toolbar(search, *scope_controls(visit, visit.queries.facets())),
+    ]
+    columns: list[Column[Session]] = [
+        Column("First question and session", _opening, "wide"),
+        Column("Agent", lambda s: two_lines(clip(s.agent, 24), clip(s.user or "", 24)), "text"),
+        Column("Runs", lambda session: f"{session.runs:,}"),
+        Column("Wasted", _waste),
+        Column("Cost", lambda session: price(session.cost_usd, session.tokens)),
+        Column("Last active", lambda session: muted(visit.time(session.last_seen))),
+    ]
+    if not sessions:
+        how = (
+            "Runs form a session when their spans share a `gen_ai.conversation.id` or `session.id`."
+        )
+        content.append(notice("No sessions", with_code(how)))
+    else:
+        content.append(html.Section(table(columns, sessions), className="card"))
+    if len(sessions) == _PAGE_SIZE:
+        content.append(muted(f"The {_PAGE_SIZE} most recently active. Search to find others."))
+    return Page(title="Sessions", content=content, live=True)
+
+
+def _opening(session: Session) -> Content:
+    title = clip(session.question or session.session_id, 200)
+    href = link("/sessions", id=session.session_id)
+    return two_lines(row_link(title, href), clip(session.session_id, 200))
+
+
+def _waste(session: Session) -> Content:
+    if not session.wasteful_runs:
+        return muted("none")
+    amount = html.B(price(session.wasted_cost_usd, session.wasted_tokens), className="waste")
+    return two_lines(amount, count(session.wasted_iterations, "iteration"))
+
+
+def _one_session(visit: Visit, session_id: str) -> Page:
+    where, cursor = RunFilter(session_id=session_id), visit.address.get("cursor")
+    found = visit.queries.runs(where, descending=False, limit=_PAGE_SIZE, cursor=cursor)
+    if not found.runs:
+        raise NotFoundError(f"no session has the id {session_id!r}")
+    totals, first = visit.queries.totals(where), found.runs[0]
+    summary = f"{len(found.runs):,} of {count(totals.runs, 'run')}"
+    content = [
+        heading(
+            clip(session_id, 200),
+            above=[html.A("Sessions", href="/sessions"), html.Span("Session")],
+            below=joined(first.agent, first.user and f"user {first.user}"),
+        ),
+        totals_strip(totals),
+        html.Ol([_turn(visit, run) for run in found.runs], className="turns"),
+        cursor_pager(visit.address, summary, found.next_cursor),
+    ]
+    return Page(title=f"Session {session_id}", content=content, live=True)
+
+
+def _turn(visit: Visit, run: RunSummary) -> html.Li:
+    wasted = None
+    if run.wasted_tokens or run.wasted_iterations:
+        wasted = badge(f"Wasted {price(run.wasted_cost_usd, run.wasted_tokens)}", "waste")
+    facts = joined(
+        count(run.model_calls, "iteration"),
+        price(run.cost_usd, run.input_tokens + run.output_tokens),
+        duration(run.duration_ms),
+    )
+    exchange = [
+        html.H3(row_link(run_title(run), run_path(run.id))),
+        prose(run.error or run.answer or "No answer was recorded."),
+        html.Div([waste_strip(run), facts, wasted, status_badge(run.status)], className="facts"),
+    ]
+    return html.Li([muted(visit.time(run.started_at)), html.Div(exchange, className="card")])

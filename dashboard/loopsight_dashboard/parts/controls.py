@@ -1,0 +1,83 @@
+"""Menus and text boxes. Each sets one parameter of the address, and so draws the page again."""
+
+from collections.abc import Mapping, Sequence
+
+from dash import dcc, html
+
+from loopsight.queries.results import Facets
+from loopsight_dashboard.address import RANGES
+from loopsight_dashboard.page import Node, Visit
+from loopsight_dashboard.parts.layout import aria
+
+
+def menu(
+    name: str,
+    label: str,
+    options: Sequence[str] | Mapping[str, str],
+    value: str | None,
+    *,
+    required: bool = False,
+    resets: Sequence[str] = (),
+) -> html.Label:
+    """`options` may map values to labels. `resets` names parameters that a change outdates."""
+    labels = dict(options) if isinstance(options, Mapping) else {text: text for text in options}
+    if value is not None:
+        labels.setdefault(value, value)
+    dropdown = dcc.Dropdown(
+        id={"control": name},
+        options=[{"value": option, "label": text} for option, text in labels.items()],
+        value=value,
+        placeholder="All",
+        clearable=not required,
+        searchable=len(labels) > 7,
+        maxHeight=320,
+    )
+    return _control(name, label, dropdown, value, resets)
+
+
+def text_box(name: str, label: str, value: str | None, hint: str) -> html.Label:
+    box = dcc.Input(
+        id={"control": name}, value=value or "", placeholder=hint, debounce=True, autoComplete="off"
+    )
+    return _control(name, label, box, value, ())
+
+
+def _control(
+    name: str, label: str, field: Node, value: str | None, resets: Sequence[str]
+) -> html.Label:
+    # The value as drawn tells the browser a person's change from the server's.
+    state = {"name": name, "value": value or "", "resets": [*resets, "cursor", "page"]}
+    drawn = dcc.Store(id={"drawn": name}, data=state)
+    return html.Label([html.Span(label), field, drawn], className=f"control control-{name}")
+
+
+def chip(label: str, value: str, without: str) -> html.A:
+    """A filter that has no menu. Following the link removes it."""
+    return html.A(
+        [html.Span(label), html.B(value)],
+        href=without,
+        className="chip",
+        **aria(label=f"Remove the filter {label}: {value}"),
+    )
+
+
+def scope_controls(visit: Visit, facets: Facets) -> list[Node]:
+    """Time, and each of agent, version, service and environment that can tell runs apart."""
+    address = visit.address
+    choices = {
+        "agent": facets.agents,
+        "version": facets.versions,
+        "service": facets.services,
+        "environment": facets.environments,
+    }
+    menus: list[Node] = [
+        menu(name, name.capitalize(), options, address.get(name))
+        for name, options in choices.items()
+        if len(options) > 1 or address.get(name)
+    ]
+    ranges = {name: label for name, (label, _) in RANGES.items()}
+    menus.append(menu("range", "Time", ranges, address.get("range"), resets=("since", "until")))
+    for name, label in (("since", "From"), ("until", "Until")):
+        if moment := address.time(name):
+            menus.append(chip(label, visit.time(moment), address.changed(**{name: None})))
+    return menus

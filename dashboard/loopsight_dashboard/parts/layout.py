@@ -1,0 +1,96 @@
+"""Headings, cards and the other frames that hold a page's content."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import plotly.graph_objects as go
+from dash import dcc, html
+
+from loopsight_dashboard.page import Content, Node
+
+Tone = Literal["plain", "waste", "good", "bad", "info"]
+
+
+def aria(**attributes: str) -> dict[str, Any]:
+    return {f"aria-{name}": value for name, value in attributes.items()}
+
+
+def heading(
+    title: Content, *actions: Node, above: Content = None, below: Content = None
+) -> html.Header:
+    words = [
+        html.Div(above, className="crumbs") if above else None,
+        html.H1(title),
+        html.Div(below, className="facts") if below else None,
+    ]
+    return html.Header([html.Div(words), toolbar(*actions)], className="heading")
+
+
+def toolbar(*tools: Node) -> html.Div:
+    return html.Div(tools, className="toolbar")
+
+
+def card(title: Content, *body: Node, aside: Content = None) -> html.Section:
+    head = html.Header([html.H2(title), html.Div(aside, className="aside")])
+    return html.Section([head, *body], className="card")
+
+
+def padded(*content: Node) -> html.Div:
+    return html.Div(content, className="padded")
+
+
+def columns(main: Sequence[Node], side: Sequence[Node], *, even: bool = False) -> html.Div:
+    return html.Div(
+        [html.Div(main, className="stack"), html.Div(side, className="stack")],
+        className="columns even" if even else "columns",
+    )
+
+
+def notice(title: Node, text: Content, action: Node = None) -> html.Div:
+    """What stands where there is nothing to show."""
+    return html.Div([html.Div(title, className="title"), html.P(text), action], className="notice")
+
+
+def stat(label: str, value: Content, note: Content = None, tone: Tone = "plain") -> html.Div:
+    parts = [html.Dt(label), html.Dd(value, className="value"), html.Dd(note, className="note")]
+    return html.Div(parts, className=f"stat {tone}")
+
+
+def stats(*items: html.Div) -> html.Dl:
+    return html.Dl(items, className="stats")
+
+
+def badge(text: str, tone: Tone = "plain") -> html.Span:
+    return html.Span(text, className=f"badge {tone}")
+
+
+def button(text: str, href: str, *, new_tab: bool = False) -> html.A:
+    return html.A(text, href=href, className="button", target="_blank" if new_tab else None)
+
+
+def download(text: str, href: str) -> html.A:
+    return html.A(text, href=href, className="button", download="")
+
+
+def tabs(links: Mapping[str, str], current: str) -> html.Nav:
+    """Links to the views of a page, by the name that each has in the address."""
+    return html.Nav(
+        [
+            html.A(name.capitalize(), href=href, **aria(current=str(name == current).lower()))
+            for name, href in links.items()
+        ],
+        className="tabs",
+    )
+
+
+def chart(
+    figure: go.Figure, description: str, *, height: int = 190, timeline: str | None = None
+) -> html.Div:
+    """A figure. In one that is named as a `timeline`, a click lists the runs of that period."""
+    graph = dcc.Graph(
+        id={"timeline": timeline} if timeline else description,
+        figure=figure.update_layout(height=height),
+        config={"displayModeBar": False, "responsive": True},
+        style={"height": height},
+    )
+    return html.Div(graph, className="chart", role="img", **aria(label=description))

@@ -1,0 +1,55 @@
+"""Which page an address leads to."""
+
+from urllib.parse import unquote
+
+from dash import html
+
+from loopsight.errors import InputError, LoopsightError, NotFoundError
+from loopsight_dashboard.page import Page, Visit
+from loopsight_dashboard.pages.cause import cause_page
+from loopsight_dashboard.pages.compare import compare_page
+from loopsight_dashboard.pages.overview import overview_page
+from loopsight_dashboard.pages.run import run_page
+from loopsight_dashboard.pages.runs import runs_page
+from loopsight_dashboard.pages.sessions import sessions_page
+from loopsight_dashboard.pages.status import status_page
+from loopsight_dashboard.pages.tools import tools_page
+from loopsight_dashboard.parts.layout import button, notice
+
+
+def page_for(visit: Visit) -> Page:
+    try:
+        return _route(visit)
+    except NotFoundError as error:
+        return _problem("Not found", error, button("See all runs", "/runs"))
+    except InputError as error:
+        way_out = button("Start again", visit.address.path)
+        return _problem("This address is not usable", error, way_out)
+    except LoopsightError as error:
+        return _problem("The store is out of reach", error, None)
+
+
+def _route(visit: Visit) -> Page:
+    match [unquote(part) for part in visit.address.path.split("/") if part]:
+        case [] | ["causes"]:
+            return overview_page(visit)
+        case ["causes", cause_id]:
+            return cause_page(visit, cause_id)
+        case ["runs"]:
+            return runs_page(visit)
+        case ["runs", run_id]:
+            return run_page(visit, run_id)
+        case ["tools"]:
+            return tools_page(visit)
+        case ["sessions"]:
+            return sessions_page(visit)
+        case ["compare"]:
+            return compare_page(visit)
+        case ["status"]:
+            return status_page(visit)
+    raise NotFoundError(f"there is no page at {visit.address.path}")
+
+
+def _problem(title: str, error: LoopsightError, way_out: html.A | None) -> Page:
+    # Live, because a run may be linked before it is analysed, and a store may come back.
+    return Page(title=title, content=[notice(html.H1(title), str(error), way_out)], live=True)

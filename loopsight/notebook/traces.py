@@ -1,0 +1,146 @@
+"""What `loopsight.open` returns."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Self, Unpack
+
+import pandas as pd
+
+from loopsight.errors import InputError, NotFoundError
+from loopsight.model import Invocation, Iteration, Run, RunSummary, ToolCall
+from loopsight.notebook import frames
+from loopsight.notebook.filters import RunKeywords, ScopeKeywords, chosen
+from loopsight.notebook.frames import Row, frame, row
+from loopsight.queries.interface import Queries
+from loopsight.queries.results import CauseDetail, Comparison, RunFilter, Scope, Timeline
+from loopsight.sides import sides_of
+
+_RUNS_PER_QUERY = 500
+_MOST_CAUSES = 10_000
+
+
+class Traces:
+    """Analysed runs, as DataFrames. Get one from `loopsight.open`.
+
+    Filters choose runs, and `limit` keeps the newest so many. Positions count from 0.
+    """
+
+    def __init__(self, queries: Queries) -> None:
+        self._queries = queries
+
+    def runs(self, *, limit: int | None = None, **filters: Unpack[RunKeywords]) -> pd.DataFrame:
+        """A row for each run, newest first. `wasted_iterations` and `findings` are counts."""
+        rows = (
+            row(run, wasted_iterations=len(run.wasted_iterations), findings=len(run.findings))
+            for run in self._summaries(filters, limit)
+        )
+        return frame(frames.RUNS, rows)
+
+    def iterations(
+        self, *, limit: int | None = None, **filters: Unpack[RunKeywords]
+    ) -> pd.DataFrame:
+        """A row for each model call."""
+        rows = (
+            _iteration_row(run, iteration)
+            for run in self._opened(filters, limit)
+            for iteration in run.iterations
+        )
+        return frame(frames.ITERATIONS, rows)
+
+    def tool_calls(
+        self, *, limit: int | None = None, **filters: Unpack[RunKeywords]
+    ) -> pd.DataFrame:
+        """A row for each tool call. With `tool`, for the calls of that tool alone."""
+        rows = (
+            row(call, tool_call=call.index, **_origin(run, call))
+            for run in self._opened(filters, limit)
+            for call in run.calls()
+            if filters.get("tool") in (None, call.tool)
+        )
+        return frame(frames.TOOL_CALLS, rows)
+
+    def findings(self, *, limit: int | None = None, **filters: Unpack[RunKeywords]) -> pd.DataFrame:
+        """A row for each finding and hint. `tool` and `cause_id` also choose among the rows."""
+        rows = (
+            row(finding, version=run.version)
+            for run in self._summaries(filters, limit)
+            for finding in run.findings
+            if filters.get("tool") in (None, finding.tool)
+            and filters.get("cause_id") in (None, finding.cause_id)
+        )
+        return frame(frames.FINDINGS, rows)
+
+    def causes(self, **filters: Unpack[ScopeKeywords]) -> pd.DataFrame:
+        """A row for each cause: the costliest first, then hints."""
+        causes = self._queries.causes(chosen(Scope, filters), limit=_MOST_CAUSES)
+        return frame(frames.CAUSES, map(row, causes))
+
+    def versions(self, **filters: Unpack[ScopeKeywords]) -> pd.DataFrame:
+        """A row for each version of each agent, oldest first."""
+        return frame(frames.VERSIONS, map(row, self._queries.versions(chosen(Scope, filters))))
+
+    def run(self, run_id: str) -> Run:
+        """A run with its steps, which draws itself in Jupyter. It has no prompts."""
+        return self._queries.run(run_id)
+
+    def iteration(self, run_id: str, index: int) -> Iteration:
+        """One iteration with its prompt, and with no text cut short."""
+        return self._queries.iteration(run_id, int(index))
+
+    def cause(self, cause_id: str, **filters: Unpack[ScopeKeywords]) -> CauseDetail:
+        """A cause with its evidence and its course over versions."""
+        return self._queries.cause(cause_id, chosen(Scope, filters))
+
+    def timeline(self, **filters: Unpack[ScopeKeywords]) -> Timeline:
+        """Totals by period, for `loopsight.figures`."""
+        return self._queries.timeline(chosen(Scope, filters))
+
+    def compare(self, before: str, after: str, *, agent: str | None = None) -> Comparison:
+        """Two versions, or two periods such as `2026-03-01..2026-03-08`, with a verdict."""
+        return self._queries.compare(*sides_of(self._queries, str(before), str(after), agent))
+
+    def close(self) -> None:
+        self._queries.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def _summaries(self, filters: RunKeywords, limit: int | None) -> Iterator[RunSummary]:
+        if limit is not None and limit < 0:
+            raise InputError(f"limit must not be negative: {limit}")
+        size = min(limit or _RUNS_PER_QUERY, _RUNS_PER_QUERY)
+        return islice(self._newest_first(chosen(RunFilter, filters), size), limit)
+
+    def _newest_first(self, where: RunFilter, page_size: int) -> Iterator[RunSummary]:
+        cursor = None
+        while True:
+            page = self._queries.runs(where, limit=page_size, cursor=cursor, findings=True)
+            yield from page.runs
+            if not (cursor := page.next_cursor):
+                return
+
+    def _opened(self, filters: RunKeywords, limit: int | None) -> Iterator[Run]:
+        for summary in self._summaries(filters, limit):
+            with suppress(NotFoundError):  # deleted since it was listed
+                yield self._queries.run(summary.id)
+
+
+def _origin(run: Run, step: Iteration | ToolCall) -> Row:
+    owner: Invocation | Run = run.invocations[step.invocation] if run.invocations else run
+    return {"run_id": run.id, "agent": owner.agent, "version": run.version}
+
+
+def _iteration_row(run: Run, iteration: Iteration) -> Row:
+    return row(
+        iteration,
+        iteration=iteration.index,
+        tool_calls=len(iteration.tool_calls),
+        retries=len(iteration.retries),
+        decisions=len(iteration.decisions),
+        rejection=iteration.rejection and iteration.rejection.reason,
+        **_origin(run, iteration),
+    )
