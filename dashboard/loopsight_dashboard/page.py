@@ -23,7 +23,7 @@ class Visit:
 
     def time(self, moment: datetime | None) -> str:
         if moment is None:
-            return "no time"
+            return ""
         local = moment.astimezone(self.zone)
         year = "" if local.year == datetime.now(self.zone).year else f" {local.year}"
         return f"{local:%b} {local.day}{year}, {local:%H:%M:%S %Z}"

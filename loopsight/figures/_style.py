@@ -43,7 +43,12 @@ _TEMPLATE = go.layout.Template(
         "showlegend": False,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "hoverlabel": {"bgcolor": "#1c2029", "bordercolor": "#1c2029", "font": {"color": "#fff"}},
-        "xaxis": {**_AXIS, "showgrid": False, "title": {"font": {"size": 11}, "standoff": 6}},
+        "xaxis": {
+            **_AXIS,
+            "showgrid": False,
+            "ticklabelstandoff": 6,
+            "title": {"font": {"size": 11}, "standoff": 6},
+        },
         "yaxis": {**_AXIS, "rangemode": "tozero", "nticks": 5, "ticklabelstandoff": 6},
     }
 )

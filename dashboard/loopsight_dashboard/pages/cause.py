@@ -14,6 +14,7 @@ from loopsight_dashboard.address import link, run_path
 from loopsight_dashboard.page import Node, Page, Visit
 from loopsight_dashboard.pages.triage import triage_card
 from loopsight_dashboard.parts.causes import cause_badge, fix, is_waste
+from loopsight_dashboard.parts.controls import scope_chips
 from loopsight_dashboard.parts.layout import (
     Tone,
     badge,
@@ -48,13 +49,14 @@ def cause_page(visit: Visit, cause_id: str) -> Page:
     content = [
         heading(
             with_code(cause.title),
+            *scope_chips(visit),
             _comparison_link(detail),
             above=[html.A("Overview", href=address.scoped("/")), html.Span("Cause")],
             below=facts,
         ),
         html.Div(fix(cause), className="advice"),
         _amounts(cause),
-        columns([_evidence(cause.example)], [_trend(detail), triage_card(visit, detail)]),
+        columns([_evidence(cause.example), triage_card(visit, detail)], [_trend(detail)]),
         _example_runs(visit, cause),
     ]
     return Page(title=cause.title.replace("`", ""), content=content)
@@ -114,11 +116,11 @@ def _attempt(evidence: Evidence) -> Node:
     marks = dict.fromkeys(evidence.removed_fields, "removed")
     marks |= refusals(evidence.input, evidence.missing_fields)
     given = None if evidence.input is None else arguments(evidence.input, marks=marks)
-    if evidence.error:
-        return _side("The input that failed", "bad", given, html.H4("Error"), block(evidence.error))
-    if evidence.result:
-        return _side("The input", "plain", given, html.H4("Result"), block(evidence.result))
-    return given and _side("The input", "plain", given)
+    label, outcome = ("Error", evidence.error) if evidence.error else ("Result", evidence.result)
+    content = [given, *([html.H4(label), block(outcome)] if outcome else [])]
+    if evidence.error or evidence.worked_input is not None:
+        return _side("The input that failed", "bad", *content)
+    return _side("The input", "plain", *content) if evidence.input or outcome else None
 
 
 def _sequel(evidence: Evidence) -> Node:
@@ -139,7 +141,7 @@ def _trend(detail: CauseDetail) -> Node:
     if not detail.versions:
         return None
     figure = figures.cause_by_version(detail, limit=6)
-    return card("Runs affected, by version", chart(figure, _in_words(detail.versions), height=170))
+    return card("Runs affected, by version", chart(figure, _in_words(detail.versions), height=260))
 
 
 def _in_words(versions: Sequence[CauseInVersion]) -> str:

@@ -8,23 +8,32 @@ from dash import html
 from loopsight import figures
 from loopsight.formatting import count
 from loopsight.model import Cause
-from loopsight.queries.results import RunFilter, Scope, Totals, Version
+from loopsight.queries.results import RunFilter, Scope, Totals, Verdict, Version
 from loopsight.text import clip
 from loopsight_dashboard.address import link
 from loopsight_dashboard.page import Node, Page, Visit
 from loopsight_dashboard.pages.compare.versions import latest_pairs
 from loopsight_dashboard.pages.connect import connect_page
-from loopsight_dashboard.parts.causes import blind_spot_list, cause_list, is_waste
+from loopsight_dashboard.parts.causes import blind_spot_list, cause_table, is_waste
 from loopsight_dashboard.parts.controls import scope_controls
-from loopsight_dashboard.parts.layout import button, card, chart, columns, heading, notice
+from loopsight_dashboard.parts.layout import (
+    Tone,
+    badge,
+    button,
+    card,
+    chart,
+    heading,
+    notice,
+)
 from loopsight_dashboard.parts.runs import runs_table, totals_strip
 from loopsight_dashboard.parts.tables import row_link
+from loopsight_dashboard.parts.text import with_code
 
-_FIRST_CAUSES = 5
-_FIRST_HINTS = 3
+_FIRST_CAUSES = 4
 _MOST_CAUSES = 200
 _LATEST_RUNS = 8
-_LATEST_CHANGES = 3
+_LATEST_CHANGES = 2
+_VERDICTS: dict[Verdict, Tone] = {"improved": "good", "regressed": "bad", "inconclusive": "plain"}
 
 
 def overview_page(visit: Visit) -> Page:
@@ -35,85 +44,85 @@ def overview_page(visit: Visit) -> Page:
     where = RunFilter(**asdict(scope))
     totals = queries.totals(where)
     content: list[Node] = [heading("Overview", *scope_controls(visit, queries.facets()))]
-    if totals.runs:
-        latest = runs_table(visit, queries.runs(where, limit=_LATEST_RUNS).runs)
-        side = [_latest_changes(queries.versions(scope)), *_trends(visit, scope, totals)]
-        content += [
-            totals_strip(totals),
-            columns([*_causes(visit, scope, totals), _not_analysed(visit, scope)], side),
-            card("Latest runs", latest, aside=html.A("All runs", href=address.scoped("/runs"))),
-        ]
-    else:
+    if not totals.runs:
         way_out = button("Clear the filters", "/")
         content.append(notice("No runs match", "Try a longer time, or another agent.", way_out))
-    return Page(title="Overview", content=content, live=True)
-
-
-def _causes(visit: Visit, scope: Scope, totals: Totals) -> list[Node]:
-    causes = visit.queries.causes(scope, limit=_MOST_CAUSES)
+        return Page(title="Overview", content=content, live=True)
+    causes = queries.causes(scope, limit=_MOST_CAUSES)
     waste = [cause for cause in causes if is_waste(cause)]
     dismissed = [cause for cause in causes if cause.triage == "not_waste"]
     hints = [cause for cause in causes if not cause.counted and cause.triage != "not_waste"]
-    cards = [
-        _cause_card(visit, "causes", "Costliest causes", waste, _FIRST_CAUSES),
-        _cause_card(visit, "hints", "Hints, not counted as waste", hints, _FIRST_HINTS),
-        _cause_card(visit, "dismissed", "Marked as not waste", dismissed, _FIRST_HINTS),
+    latest = runs_table(visit, queries.runs(where, limit=_LATEST_RUNS).runs)
+    content += [
+        totals_strip(totals),
+        _cause_card(visit, "causes", "Costliest causes", waste) or _no_waste(totals),
+        _trends(visit, scope, totals),
+        card("Latest runs", latest, aside=html.A("All runs", href=address.scoped("/runs"))),
+        _cause_card(visit, "hints", "Hints, not counted as waste", hints),
+        _cause_card(visit, "dismissed", "Marked as not waste", dismissed),
+        _not_analysed(visit, scope),
     ]
-    if not waste:
-        looked = f"The rules looked at {count(totals.model_calls, 'iteration')}."
-        unseen = " Some runs hide what the rules need: see below." if totals.blind_runs else ""
-        cards[0] = card("Costliest causes", notice("No waste found", looked + unseen))
-    return cards
+    return Page(title="Overview", content=content, live=True)
 
 
-def _cause_card(visit: Visit, name: str, title: str, causes: Sequence[Cause], first: int) -> Node:
+def _no_waste(totals: Totals) -> html.Section:
+    looked = f"The rules looked at {count(totals.model_calls, 'iteration')}."
+    if totals.blind_runs:
+        looked += f" They could not see all of {count(totals.blind_runs, 'run')}: more below."
+    return card("Costliest causes", notice("No waste found", looked))
+
+
+def _cause_card(visit: Visit, name: str, title: str, causes: Sequence[Cause]) -> Node:
     """The first few causes, or all of them if the address names this card."""
-    address = visit.address
-    if not causes:
-        return None
-    if len(causes) <= first:
-        return card(title, cause_list(address, causes))
+    address, more = visit.address, len(causes) - _FIRST_CAUSES
+    if more <= 0:
+        return card(title, cause_table(address, causes)) if causes else None
     if address.get("all") == name:
-        fewer = html.A("Show fewer", href=address.changed(all=None))
-        return card(title, cause_list(address, causes), aside=fewer)
-    more = html.A(f"Show {len(causes) - first} more", href=address.changed(all=name))
-    return card(title, cause_list(address, causes[:first]), aside=more)
+        shown, switch = causes, html.A("Show fewer", href=address.changed(all=None))
+    else:
+        shown = causes[:_FIRST_CAUSES]
+        switch = html.A(f"Show {more} more", href=address.changed(all=name))
+    return card(title, cause_table(address, shown), aside=switch)
 
 
-def _latest_changes(versions: Sequence[Version]) -> Node:
-    rows = [_change(before, after) for before, after in latest_pairs(versions)[:_LATEST_CHANGES]]
-    if not rows:
+def _latest_changes(visit: Visit, scope: Scope) -> Node:
+    pairs = latest_pairs(visit.queries.versions(scope))[:_LATEST_CHANGES]
+    if not pairs:
         return None
-    return card(
-        "Did the fix work?", html.Ul(rows, className="changes"), aside="wasted iterations per run"
+    rows = [_change(visit, before, after) for before, after in pairs]
+    return card("Did the fix work?", html.Ul(rows, className="verdicts"))
+
+
+def _change(visit: Visit, before: Version, after: Version) -> html.Li:
+    sides = [Scope(agent=side.agent, version=side.version) for side in (before, after)]
+    comparison = visit.queries.compare(*sides)
+    href = link("/compare", agent=after.agent, before=before.version, after=after.version)
+    words = f"Compare version {clip(before.version, 12)} with {clip(after.version, 12)}"
+    verdict = badge(comparison.verdict.capitalize(), _VERDICTS[comparison.verdict])
+    return html.Li(
+        [
+            html.H3([clip(after.agent, 40), verdict]),
+            html.P(with_code(comparison.explanation)),
+            row_link(words, href),
+        ]
     )
 
 
-def _change(before: Version, after: Version) -> html.Li:
-    href = link("/compare", agent=after.agent, before=before.version, after=after.version)
-    words = f"Compare version {clip(before.version, 12)} with {clip(after.version, 12)}"
-    rates = [f"{side.wasted_iterations / side.runs:.2f}" for side in (before, after)]
-    what = html.Div([row_link(words, href), html.Div(after.agent, className="second")])
-    return html.Li([what, html.B(" → ".join(rates))])
-
-
-def _trends(visit: Visit, scope: Scope, totals: Totals) -> list[Node]:
+def _trends(visit: Visit, scope: Scope, totals: Totals) -> Node:
+    if not totals.duration_ms:  # transcripts have no times, so nothing came before anything
+        return None
     timeline = visit.queries.timeline(scope)
-    untimed = None if totals.duration_ms else "by time of import"
-    title = "Tokens over time" if totals.cost_usd is None else "Spend over time"
     spend = figures.spend_over_time(timeline, zone=visit.zone)
     wasted = figures.waste_over_time(timeline, zone=visit.zone)
-    return [
+    cards = [
         card(
-            title,
+            "Tokens over time" if totals.cost_usd is None else "Spend over time",
             chart(spend, "Useful and wasted spend over time", timeline="spend"),
-            aside=untimed,
         ),
-        card(
-            "Share of iterations wasted",
-            chart(wasted, "Wasted share over time", height=150, timeline="share"),
-        ),
+        card("Share of iterations wasted", chart(wasted, "Waste over time", timeline="share")),
+        _latest_changes(visit, scope),
     ]
+    return html.Div(cards, className="trends")
 
 
 def _not_analysed(visit: Visit, scope: Scope) -> Node:

@@ -5,7 +5,6 @@ from dash import html
 from loopsight.errors import NotFoundError
 from loopsight.formatting import count
 from loopsight.queries.results import Scope
-from loopsight.text import clip
 from loopsight_dashboard.page import Node, Page, Visit
 from loopsight_dashboard.parts.controls import chip, menu, scope_controls, text_box
 from loopsight_dashboard.parts.layout import button, download, heading, notice, toolbar
@@ -50,16 +49,9 @@ def _live_switch(visit: Visit, live: bool) -> html.A:
 
 def _filters(visit: Visit) -> html.Div:
     address = visit.address
-    chips = [
-        chip(name.capitalize(), clip(label, 48), address.changed(cursor=None, **{name: None}))
-        for name, label in {
-            "cause": _cause_title(visit),
-            "tool": address.get("tool"),
-            "session": address.get("session"),
-            "user": address.get("user"),
-        }.items()
-        if label
-    ]
+    labels = {name: address.get(name) for name in ("tool", "session", "user")}
+    labels["cause"] = _cause_title(visit)
+    chips = [chip(address, name, label) for name, label in labels.items() if label]
     return toolbar(
         text_box("q", "Search", address.get("q"), "question, answer, tool or error"),
         menu("waste", "Waste", {"yes": "With waste", "no": "Without"}, address.get("waste")),

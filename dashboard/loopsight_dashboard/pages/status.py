@@ -44,7 +44,7 @@ def status_page(visit: Visit) -> Page:
     content = [
         heading("Status"),
         figures,
-        columns([_analysis(status)], [_deliveries(status)], even=True),
+        columns([_analysis(status)], [_deliveries(status)], "halves"),
         blind,
         _failures(status),
     ]

@@ -106,6 +106,9 @@ def _waste(usage: Usage) -> Content:
 _MEASURES: list[Column[Usage]] = [
     Column("Calls", lambda usage: f"{usage.calls:,}"),
     Column("Failures", _failures),
-    Column("Mean latency", lambda usage: duration(usage.mean_ms)),
+    Column(
+        "Mean latency",
+        lambda usage: duration(usage.mean_ms) if usage.mean_ms is not None else muted("untimed"),
+    ),
     Column("Wasted", _waste),
 ]

@@ -31,14 +31,13 @@ def triage_card(visit: Visit, detail: CauseDetail) -> html.Section:
         html.Button(label, id=f"triage-{action}", className="button", hidden=action == state)
         for action, label in _ACTIONS.items()
     ]
-    note = dcc.Textarea(id="triage-note", value="", placeholder="What changed, or why it is fine")
+    note = dcc.Input(id="triage-note", value="", placeholder="what changed, or why it is fine")
     return card(
         "Triage",
         padded(
             html.P(_MEANINGS[state], className="muted"),
             html.Blockquote(prose(mark.note, 5000)) if mark and mark.note else None,
-            html.Label([html.Span("Note", className="hidden-label"), note]),
-            toolbar(*buttons),
+            toolbar(html.Label([html.Span("Note"), note], className="control note"), *buttons),
             html.P(id="triage-error", className="bad", role="alert"),
             dcc.Store(id="triage-cause", data=detail.cause.id),
         ),

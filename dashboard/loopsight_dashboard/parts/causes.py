@@ -7,11 +7,12 @@ from dash import html
 from loopsight.formatting import count, duration
 from loopsight.model import Cause
 from loopsight.queries.results import BlindSpot
+from loopsight.text import clip
 from loopsight_dashboard.address import Address, cause_path
-from loopsight_dashboard.page import Node
+from loopsight_dashboard.page import Content, Node
 from loopsight_dashboard.parts.layout import Tone, badge
-from loopsight_dashboard.parts.tables import row_link
-from loopsight_dashboard.parts.text import joined, price, with_code
+from loopsight_dashboard.parts.tables import Column, row_link, table, two_lines
+from loopsight_dashboard.parts.text import price, with_code
 
 _TRIAGE: dict[str, tuple[str, Tone]] = {
     "resolved": ("Resolved", "good"),
@@ -34,40 +35,47 @@ def fix(cause: Cause) -> html.P:
     return html.P([html.B("Fix"), html.Span(with_code(cause.fix))], className="fix")
 
 
-def cause_list(address: Address, causes: Sequence[Cause]) -> html.Ol:
+def cause_table(address: Address, causes: Sequence[Cause]) -> html.Div:
     priced = any(cause.wasted_cost_usd for cause in causes)
-    weights = [(c.wasted_cost_usd or 0) if priced else c.wasted_tokens for c in causes]
-    heaviest = max(weights, default=0) or 1
-    rows = [
-        _cause_row(address, cause, weight / heaviest)
-        for cause, weight in zip(causes, weights, strict=True)
-    ]
-    return html.Ol(rows, className="causes")
 
+    def weight(cause: Cause) -> float:
+        return (cause.wasted_cost_usd or 0) if priced else cause.wasted_tokens
 
-def _cause_row(address: Address, cause: Cause, weight: float) -> html.Li:
-    facts = joined(
-        cause.agent,
-        f"{cause.runs:,} of {count(cause.agent_runs, 'run')}",
-        count(cause.wasted_iterations, "iteration") if cause.wasted_iterations else None,
-        f"{duration(cause.wasted_ms)} lost" if cause.wasted_ms else None,
-    )
-    title = row_link(with_code(cause.title), address.scoped(cause_path(cause.id)))
-    description = [html.H3([title, cause_badge(cause)]), html.P(facts, className="second")]
-    return html.Li([html.Div([*description, fix(cause)]), _amount(cause, weight)])
+    heaviest = max(map(weight, causes)) or 1
 
+    def description(cause: Cause) -> Content:
+        title = row_link(with_code(cause.title), address.scoped(cause_path(cause.id)))
+        return [html.H3([title, cause_badge(cause)]), fix(cause)]
 
-def _amount(cause: Cause, weight: float) -> Node:
-    if is_waste(cause):
+    def wasted(cause: Cause) -> Content:
         amount = html.B(price(cause.wasted_cost_usd, cause.wasted_tokens), className="waste")
-        return html.Div([amount, meter(weight)], className="amount")
-    if cause.hint_tokens:
-        estimate = f"~{price(cause.hint_cost_usd, cause.hint_tokens)}"
-        return html.Div([estimate, html.Div("at stake", className="second")], className="amount")
-    return None
+        return [amount, _meter(weight(cause) / heaviest)]
+
+    columns: list[Column[Cause]] = [
+        Column("Cause and fix", description, "prose"),
+        Column("Agent", lambda cause: clip(cause.agent, 24), "text"),
+        Column("Runs", lambda cause: two_lines(f"{cause.runs:,}", f"of {cause.agent_runs:,}")),
+    ]
+    if any(map(is_waste, causes)):
+        return table(
+            [*columns, Column("Iterations", _iterations), Column("Wasted", wasted)], causes
+        )
+    return table([*columns, Column("At stake", _at_stake)], causes)
 
 
-def meter(fraction: float) -> html.Div:
+def _iterations(cause: Cause) -> Content:
+    lost = duration(cause.wasted_ms) if cause.wasted_ms else None
+    return two_lines(f"{cause.wasted_iterations:,}", lost)
+
+
+def _at_stake(cause: Cause) -> Content:
+    estimate = f"~{price(cause.hint_cost_usd, cause.hint_tokens)}" if cause.hint_tokens else None
+    return two_lines(estimate, duration(cause.hint_ms) if cause.hint_ms else None)
+
+
+def _meter(fraction: float) -> Node:
+    if not fraction:
+        return None
     return html.Div(html.Div(style={"width": f"{fraction:.1%}"}), className="meter")
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dash import dcc, html
 
 from loopsight.queries.results import Facets
-from loopsight_dashboard.address import RANGES
+from loopsight.text import clip
+from loopsight_dashboard.address import RANGES, SCOPE_PARAMETERS, Address
 from loopsight_dashboard.page import Node, Visit
 from loopsight_dashboard.parts.layout import aria
 
@@ -51,13 +52,13 @@ def _control(
     return html.Label([html.Span(label), field, drawn], className=f"control control-{name}")
 
 
-def chip(label: str, value: str, without: str) -> html.A:
+def chip(address: Address, name: str, value: str) -> html.A:
     """A filter that has no menu. Following the link removes it."""
     return html.A(
-        [html.Span(label), html.B(value)],
-        href=without,
+        [html.Span(name.capitalize()), html.B(clip(value, 48))],
+        href=address.changed(**{name: None, "cursor": None}),
         className="chip",
-        **aria(label=f"Remove the filter {label}: {value}"),
+        **aria(label=f"Remove the filter {name}: {value}"),
     )
 
 
@@ -77,7 +78,15 @@ def scope_controls(visit: Visit, facets: Facets) -> list[Node]:
     ]
     ranges = {name: label for name, (label, _) in RANGES.items()}
     menus.append(menu("range", "Time", ranges, address.get("range"), resets=("since", "until")))
-    for name, label in (("since", "From"), ("until", "Until")):
-        if moment := address.time(name):
-            menus.append(chip(label, visit.time(moment), address.changed(**{name: None})))
-    return menus
+    return menus + scope_chips(visit, ("since", "until"))
+
+
+def scope_chips(visit: Visit, names: Sequence[str] = SCOPE_PARAMETERS) -> list[Node]:
+    """The filters that are in force, for a page or a filter without a menu."""
+    address = visit.address
+    times = {name: visit.time(address.time(name)) for name in ("since", "until")}
+    return [
+        chip(address, name, times.get(name, value))
+        for name in names
+        if (value := address.get(name))
+    ]

@@ -39,10 +39,13 @@ def padded(*content: Node) -> html.Div:
     return html.Div(content, className="padded")
 
 
-def columns(main: Sequence[Node], side: Sequence[Node], *, even: bool = False) -> html.Div:
+def columns(
+    main: Sequence[Node], side: Sequence[Node], look: Literal["free", "level", "halves"] = "free"
+) -> html.Div:
+    """Two stacks of cards. Unless `free`, they end on one line."""
     return html.Div(
         [html.Div(main, className="stack"), html.Div(side, className="stack")],
-        className="columns even" if even else "columns",
+        className=f"columns {look}",
     )
 
 

@@ -13,7 +13,7 @@ from loopsight_dashboard.address import Address, run_path
 from loopsight_dashboard.page import Content, Node, Visit
 from loopsight_dashboard.parts.layout import Tone, aria, badge, stat, stats
 from loopsight_dashboard.parts.tables import Column, row_link, table, two_lines
-from loopsight_dashboard.parts.text import compact, joined, muted, price, tokens
+from loopsight_dashboard.parts.text import joined, muted, price, tokens
 
 _STRIP_CELLS = 14
 _STATUS: dict[RunStatus, tuple[str, Tone]] = {
@@ -38,31 +38,26 @@ def version_label(version: str) -> str | None:
 
 
 def totals_strip(totals: Totals) -> html.Dl:
-    priced = totals.cost_usd is not None
-    part, whole = totals.wasted_tokens, totals.tokens
-    wasted_share = (
-        f"{share(totals.wasted_cost_usd or 0, totals.cost_usd or 0)} of spend"
-        if priced
-        else f"{share(part, whole)} of tokens"
-    )
     unpriced = f"{count(totals.unpriced_runs, 'run')} unpriced" if totals.unpriced_runs else None
-    tone: Tone = "waste" if totals.wasteful_runs else "plain"
+    in_tokens = None if totals.cost_usd is None else tokens(totals.tokens)
     failed = f"{totals.failed_runs:,} failed" if totals.failed_runs else None
+    iterations = f"{share(totals.wasted_iterations, totals.model_calls)} of {totals.model_calls:,}"
     return stats(
-        stat("Wasted", price(totals.wasted_cost_usd, part), wasted_share, tone),
-        stat(
-            "Spend",
-            price(totals.cost_usd, whole),
-            joined(f"{compact(whole)} tokens" if priced else None, unpriced),
-        ),
-        stat(
-            "Wasted iterations",
-            f"{totals.wasted_iterations:,}",
-            f"{share(totals.wasted_iterations, totals.model_calls)} of {totals.model_calls:,}",
-        ),
+        wasted_stat(totals, totals.tokens),
+        stat("Spend", price(totals.cost_usd, totals.tokens), joined(in_tokens, unpriced)),
+        stat("Wasted iterations", f"{totals.wasted_iterations:,}", iterations),
         time_lost(totals.wasted_ms, totals.duration_ms),
         stat("Runs", f"{totals.runs:,}", joined(f"{totals.wasteful_runs:,} with waste", failed)),
     )
+
+
+def wasted_stat(spent: Totals | RunSummary, all_tokens: int) -> html.Div:
+    if spent.cost_usd is None:
+        part = f"{share(spent.wasted_tokens, all_tokens)} of tokens"
+    else:
+        part = f"{share(spent.wasted_cost_usd or 0, spent.cost_usd)} of spend"
+    tone: Tone = "waste" if spent.wasted_tokens or spent.wasted_iterations else "plain"
+    return stat("Wasted", price(spent.wasted_cost_usd, spent.wasted_tokens), part, tone)
 
 
 def time_lost(wasted_ms: float, whole_ms: float | None) -> html.Div:
@@ -81,33 +76,21 @@ def waste_strip(run: RunSummary) -> html.Span:
     return html.Span(className="strip", style=style, **aria(hidden="true"))
 
 
-def waste_summary(run: RunSummary) -> Content:
-    if not (run.wasted_iterations or run.wasted_tokens):
-        return muted("none seen" if run.blind_spots else "none")
-    amount = html.B(price(run.wasted_cost_usd, run.wasted_tokens), className="waste")
-    if not run.wasted_iterations:
-        return two_lines(amount, "part of an iteration")
-    return two_lines(amount, f"{len(run.wasted_iterations):,} of {run.model_calls:,} iterations")
-
-
 def runs_table(visit: Visit, runs: Sequence[RunSummary], *, sortable: bool = False) -> html.Div:
-    ordered: dict[RunOrder, Column[RunSummary]] = {
-        "model_calls": Column("Iterations", _iterations, "text"),
-        "wasted_cost_usd": Column("Wasted", waste_summary),
+    measures: dict[RunOrder, Column[RunSummary]] = {
+        "model_calls": Column("Iterations", _iterations),
+        "wasted_iterations": Column("Wasted", _wasted_iterations, "text"),
+        "wasted_cost_usd": Column("Wasted cost", _wasted_cost),
         "cost_usd": Column("Cost", _cost),
-        "duration_ms": Column("Duration", _duration),
-        "started_at": Column("Started", lambda run: muted(visit.time(run.started_at))),
     }
-    if all(run.cost_usd is None for run in runs):
-        ordered = {
-            "wasted_iterations" if order == "wasted_cost_usd" else order: column
-            for order, column in ordered.items()
-        }
+    if any(run.started_at for run in runs):
+        measures["duration_ms"] = Column("Duration", lambda run: duration(run.duration_ms))
+        measures["started_at"] = Column("Started", lambda run: muted(visit.time(run.started_at)))
     columns: list[Column[RunSummary]] = [
         Column("Question and answer", _exchange, "wide"),
         Column("Agent", _agent, "text"),
     ]
-    for order, column in ordered.items():
+    for order, column in measures.items():
         columns.append(_sortable(visit.address, column, order) if sortable else column)
     return table(columns, runs)
 
@@ -134,15 +117,27 @@ def _agent(run: RunSummary) -> Content:
 
 
 def _iterations(run: RunSummary) -> Content:
-    failed = f"{run.failed_tool_calls:,} failed" if run.failed_tool_calls else None
-    first = html.Div([waste_strip(run), f"{run.model_calls:,}"], className="strip-line")
-    return two_lines(first, joined(count(run.tool_calls, "tool call"), failed))
+    failed = run.failed_tool_calls
+    calls = count(failed, "failed call") if failed else count(run.tool_calls, "tool call")
+    return two_lines(f"{run.model_calls:,}", calls)
+
+
+def _wasted_iterations(run: RunSummary) -> Content:
+    if run.wasted_iterations:
+        words = f"{len(run.wasted_iterations):,} of {run.model_calls:,} wasted"
+    elif run.wasted_tokens:
+        words = "part of one"
+    else:
+        words = "none seen" if run.blind_spots else "none"
+    return two_lines(waste_strip(run), words)
+
+
+def _wasted_cost(run: RunSummary) -> Node:
+    if not (run.wasted_iterations or run.wasted_tokens):
+        return None
+    return html.B(price(run.wasted_cost_usd, run.wasted_tokens), className="waste")
 
 
 def _cost(run: RunSummary) -> Content:
     amount: Node = muted("unpriced") if run.cost_usd is None else money(run.cost_usd)
     return two_lines(amount, tokens(run.input_tokens + run.output_tokens, run.tokens_estimated))
-
-
-def _duration(run: RunSummary) -> Content:
-    return muted("untimed") if run.duration_ms is None else duration(run.duration_ms)

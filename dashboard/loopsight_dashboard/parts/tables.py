@@ -18,8 +18,8 @@ Row = TypeVar("Row")
 class Column(Generic[Row]):
     title: Content
     cell: Callable[[Row], Content]
-    kind: Literal["text", "number", "wide"] = "number"
-    """A `wide` column takes the room that the others leave."""
+    kind: Literal["text", "number", "wide", "prose"] = "number"
+    """The last two take the room that the others leave: `wide` is cut off, `prose` wraps."""
     sorted: Literal["ascending", "descending", "none"] = "none"
 
 

@@ -9,6 +9,8 @@ from loopsight_dashboard.pages.compare.report import report
 from loopsight_dashboard.parts.controls import menu, text_box
 from loopsight_dashboard.parts.layout import notice, toolbar
 
+_LENGTHS = {"1h": "An hour", "24h": "A day", "7d": "7 days", "30d": "30 days"}
+
 
 def periods_view(visit: Visit) -> list[Node]:
     address = visit.address
@@ -17,7 +19,7 @@ def periods_view(visit: Visit) -> list[Node]:
     controls = toolbar(
         menu("agent", "Agent", visit.queries.facets().agents, agent),
         text_box("at", f"Changed at ({now:%Z})", address.get("at"), f"{now:%Y-%m-%d %H:%M}"),
-        menu("length", "Time on each side", list(RANGES), length),
+        menu("length", "Time on each side", _LENGTHS, length),
     )
     change = address.time("at", visit.zone)
     if change is None:

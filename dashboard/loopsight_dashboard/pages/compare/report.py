@@ -49,20 +49,19 @@ def report(visit: Visit, before: Scope, after: Scope) -> list[Node]:
         comparison = visit.queries.compare(before, after)
     except (NotFoundError, InputError) as error:
         return [notice("Nothing to compare", str(error))]
-    intervals = chart(figures.changes(comparison), "Each change with its interval", height=330)
+    intervals = chart(figures.changes(comparison), "Each change with its interval", height=340)
     return [
         _verdict(comparison, _two_runs(visit, before, after)),
-        columns([_measures(comparison)], [card("Change", intervals)]),
+        columns([_measures(comparison)], [card("Change", intervals)], "level"),
         _causes(comparison),
     ]
 
 
 def _verdict(comparison: Comparison, action: Node) -> html.Section:
-    needed, p_value = comparison.more_runs_needed, comparison.p_value
+    p_value = comparison.p_value
     basis = joined(
         f"{count(comparison.before.runs, 'run')} before, {comparison.after.runs:,} after",
         None if p_value is None else "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}",
-        f"about {count(needed, 'more run')} needed" if needed else None,
     )
     words = [
         html.H2(comparison.verdict.capitalize()),
@@ -107,8 +106,12 @@ def _relative(change: Change) -> Node:
         return None
     percent = f"{difference.value / before.value:+.0%}"
     if difference.high < 0:
-        return badge(f"{percent} better", "good")
-    return badge(f"{percent} worse", "bad") if difference.low > 0 else badge(f"{percent} unclear")
+        return badge(f"{percent}, better", "good")
+    return (
+        badge(f"{percent}, worse", "bad")
+        if difference.low > 0
+        else badge(f"{percent}, not certain")
+    )
 
 
 def _causes(comparison: Comparison) -> html.Section:

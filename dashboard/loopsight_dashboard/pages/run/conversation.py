@@ -96,7 +96,7 @@ def _fold(group: Sequence[Step], drawn: Sequence[Node], selected: Step | None) -
     first, last = group[0], group[-1]
     call = first.calls[0]
     summary = [
-        html.B(f"{first.title} to {last.number}"),
+        html.B(f"{first.noun}s {first.number} to {last.number}"),
         badge(f"{words(first.findings[0].kind)}, {len(group)} times", "waste"),
         html.Code(clip(f"{call.tool} {call.arguments or ''}", 200)),
         html.B(f"Wasted {wasted}", className="waste"),

@@ -1,80 +1,68 @@
-"""Rows with a bar on a shared time axis, for the waterfall and for raw spans."""
+"""Rows with a bar on a shared axis, for the waterfall and for raw spans."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Protocol, Self
+from typing import Literal
 
 from dash import html
 
-from loopsight.formatting import duration
-from loopsight_dashboard.page import Content, Node
+from loopsight_dashboard.page import Node
 from loopsight_dashboard.parts.layout import aria
 
+Extent = tuple[float, float]
+"""Where a bar begins and ends, counted from the start of the run."""
+
 _DEEPEST_INDENT = 12
-
-
-class Timed(Protocol):
-    @property
-    def started_at(self) -> datetime | None: ...
-    @property
-    def duration_ms(self) -> float | None: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Axis:
-    start_ms: float
-    length_ms: float
-
-    @classmethod
-    def covering(cls, items: Iterable[Timed]) -> Self:
-        bounds = [bound for item in items if (bound := _bounds(item))]
-        start = min((begin for begin, _ in bounds), default=0.0)
-        return cls(start, max((end for _, end in bounds), default=0.0) - start)
-
-    def place(self, item: Timed) -> dict[str, str] | None:
-        if not (self.length_ms and (bound := _bounds(item))):
-            return None
-        begin, end = bound
-        left, width = (begin - self.start_ms) / self.length_ms, (end - begin) / self.length_ms
-        return {"left": f"{left:.2%}", "width": f"{width:.2%}"}
-
-
-def _bounds(item: Timed) -> tuple[float, float] | None:
-    if item.started_at is None:
-        return None
-    begin = item.started_at.timestamp() * 1000
-    return begin, begin + (item.duration_ms or 0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Lane:
     label: Sequence[Node]
-    item: Timed
-    look: Literal["frame", "model", "tool", "failed", "wasted"]
     depth: int
+    extent: Extent | None
+    look: Literal["frame", "model", "tool", "failed", "wasted"]
+    figures: Sequence[str]
     href: str | None = None
     selected: bool = False
-    figures: Sequence[str] = ()
 
 
-def lanes(axis: Axis, rows: Iterable[Lane], headings: Sequence[str] = ()) -> html.Div:
-    """`headings` name the figures that each row has before its duration."""
-    scale: Content = "No times were recorded"
-    if axis.length_ms:
-        scale = [html.Span(duration(axis.length_ms * part)) for part in (0, 0.5, 1)]
-    titles = [html.Span(title) for title in (*headings, "Time")]
-    head = html.Div([html.Span(), html.Span(scale, className="scale"), *titles], className="head")
-    body = [_lane(axis, row) for row in rows]
+def time_extent(origin: datetime | None, start: datetime | None, ms: float | None) -> Extent | None:
+    if origin is None or start is None:
+        return None
+    begin = (start - origin).total_seconds() * 1000
+    return begin, begin + (ms or 0)
+
+
+def covering(rows: Iterable[Lane]) -> Extent:
+    bounds = [bound for row in rows for bound in row.extent or ()]
+    return min(bounds, default=0), max(bounds, default=0)
+
+
+def lanes(
+    rows: Sequence[Lane], axis: Extent, unit: Callable[[float], str], headings: Sequence[str]
+) -> html.Div:
+    """`unit` words a place on the axis, and `headings` name the figures of each row."""
+    start, end = axis
+    ticks = [html.Span(unit(at)) for at in (start, (start + end) / 2, end) if end > start]
+    titles = [html.Span(title) for title in headings]
+    head = html.Div([html.Span(), html.Span(ticks, className="scale"), *titles], className="head")
+    body = [_lane(row, axis) for row in rows]
     return html.Div([head, *body], className="card lanes", style={"--figures": len(titles)})
 
 
-def _lane(axis: Axis, row: Lane) -> html.A:
-    place = axis.place(row.item)
-    took = duration(row.item.duration_ms) if place else ""
+def _lane(row: Lane, axis: Extent) -> html.A:
     cells = [
         html.Span(row.label, className="label", style={"--depth": min(row.depth, _DEEPEST_INDENT)}),
-        html.Span(html.I(className=row.look, style=place) if place else None, className="track"),
-        *[html.Span(figure) for figure in (*row.figures, took)],
+        html.Span(_bar(row, axis), className="track"),
+        *[html.Span(figure) for figure in row.figures],
     ]
     return html.A(cells, href=row.href, **aria(current="step" if row.selected else "false"))
+
+
+def _bar(row: Lane, axis: Extent) -> Node:
+    start, end = axis
+    if row.extent is None or end <= start:
+        return None
+    left, right = (min(max((at - start) / (end - start), 0), 1) for at in row.extent)
+    return html.I(className=row.look, style={"left": f"{left:.2%}", "width": f"{right - left:.2%}"})

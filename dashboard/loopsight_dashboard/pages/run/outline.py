@@ -28,8 +28,12 @@ class Step:
         return "step" if isinstance(self.source, Iteration) else "call"
 
     @property
+    def noun(self) -> str:
+        return "Iteration" if isinstance(self.source, Iteration) else "Tool call"
+
+    @property
     def title(self) -> str:
-        return f"{'Iteration' if isinstance(self.source, Iteration) else 'Tool call'} {self.number}"
+        return f"{self.noun} {self.number}"
 
     @property
     def calls(self) -> Sequence[ToolCall]:

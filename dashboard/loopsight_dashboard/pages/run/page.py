@@ -2,7 +2,7 @@
 
 from dash import html
 
-from loopsight.formatting import count, money, share
+from loopsight.formatting import count, money
 from loopsight.model import Run
 from loopsight.text import clip
 from loopsight_dashboard.address import link, run_path
@@ -14,7 +14,6 @@ from loopsight_dashboard.pages.run.spans import span_view
 from loopsight_dashboard.pages.run.summary import summary_cards
 from loopsight_dashboard.pages.run.waterfall import waterfall
 from loopsight_dashboard.parts.layout import (
-    Tone,
     button,
     columns,
     download,
@@ -23,10 +22,16 @@ from loopsight_dashboard.parts.layout import (
     stats,
     tabs,
 )
-from loopsight_dashboard.parts.runs import run_title, status_badge, time_lost, version_label
+from loopsight_dashboard.parts.runs import (
+    run_title,
+    status_badge,
+    time_lost,
+    version_label,
+    wasted_stat,
+)
 from loopsight_dashboard.parts.steps import note
 from loopsight_dashboard.parts.tables import window
-from loopsight_dashboard.parts.text import joined, price, prose, tokens
+from loopsight_dashboard.parts.text import joined, prose, tokens
 
 _VIEWS = ("conversation", "waterfall", "spans")
 _STEPS_PER_PAGE = 25
@@ -57,8 +62,8 @@ def _step_view(visit: Visit, run: Run, view: str) -> list[Node]:
     if view == "waterfall":
         content = [waterfall(address, run, shown.rows, selected), shown.pager]
     else:
-        main = [conversation(address, run, shown.rows, selected), shown.pager]
-        content = [columns(main, summary_cards(visit, run))]
+        main: list[Node] = [conversation(address, run, shown.rows, selected), shown.pager]
+        content = main if selected else [columns(main, summary_cards(visit, run))]
     if selected and position is not None:
         around = neighbours(steps, position, lambda step: step.href(address))
         body = step_details(visit, run.id, selected)
@@ -81,16 +86,11 @@ def _heading(visit: Visit, run: Run) -> html.Header:
 
 def _amounts(run: Run) -> html.Dl:
     all_tokens = run.input_tokens + run.output_tokens
-    if run.cost_usd is None:
-        wasted_share = f"{share(run.wasted_tokens, all_tokens)} of tokens"
-    else:
-        wasted_share = f"{share(run.wasted_cost_usd or 0, run.cost_usd)} of the cost"
-    tone: Tone = "waste" if run.wasted_tokens or run.wasted_iterations else "plain"
     partly_priced = run.cost_usd is not None and run.unpriced_calls
     unpriced = f"{count(run.unpriced_calls, 'call')} unpriced" if partly_priced else None
     retries = count(run.retries, "retry") if run.retries else None
     return stats(
-        stat("Wasted", price(run.wasted_cost_usd, run.wasted_tokens), wasted_share, tone),
+        wasted_stat(run, all_tokens),
         stat(
             "Cost", money(run.cost_usd), joined(tokens(all_tokens, run.tokens_estimated), unpriced)
         ),

@@ -11,7 +11,7 @@ from loopsight.text import clip
 from loopsight_dashboard.address import run_path
 from loopsight_dashboard.page import Content, Node, Visit
 from loopsight_dashboard.pages.run.drawer import drawer, neighbours
-from loopsight_dashboard.pages.run.lanes import Axis, Lane, lanes
+from loopsight_dashboard.pages.run.lanes import Lane, covering, lanes, time_extent
 from loopsight_dashboard.parts.layout import badge, button, toolbar
 from loopsight_dashboard.parts.tables import window
 from loopsight_dashboard.parts.text import IN_FULL, fields, pairs
@@ -32,10 +32,12 @@ def span_view(visit: Visit, run_id: str) -> list[Node]:
     def href(entry: tuple[RawSpan, int]) -> str:
         return address.changed(span=entry[0].span_id, page=None)
 
+    origin = min((span.started_at for span in spans if span.started_at), default=None)
     rows = [
         Lane(
             label=[html.Span(clip(span.name, 120)), badge("Error", "bad") if span.failed else None],
-            item=span,
+            extent=time_extent(origin, span.started_at, span.duration_ms),
+            figures=[duration(span.duration_ms) if origin else ""],
             look="failed" if span.failed else "model",
             depth=depth,
             href=href((span, depth)),
@@ -43,7 +45,7 @@ def span_view(visit: Visit, run_id: str) -> list[Node]:
         )
         for span, depth in shown.rows
     ]
-    content: list[Node] = [lanes(Axis.covering(spans), rows), shown.pager]
+    content: list[Node] = [lanes(rows, covering(rows), duration, ["Time"]), shown.pager]
     if chosen:
         detail = visit.queries.span(run_id, chosen)
         around = neighbours(tree, position or 0, href)

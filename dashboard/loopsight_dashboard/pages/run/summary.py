@@ -74,7 +74,7 @@ def _agents(invocations: Sequence[Invocation]) -> Node:
         return None
     rows = [_agent(invocation) for invocation in invocations[:_MOST_AGENTS]]
     aside = f"{len(rows)} of {len(invocations):,}" if len(rows) < len(invocations) else None
-    return card("Agents", html.Ul(rows, className="changes"), aside=aside)
+    return card("Agents", html.Ul(rows, className="agents"), aside=aside)
 
 
 def _agent(invocation: Invocation) -> html.Li:
