@@ -1,0 +1,1 @@
+"""Agents, and the loop that they share."""

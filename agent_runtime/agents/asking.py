@@ -1,0 +1,206 @@
+"""Getting a reply that the rules accept: the first half of an iteration."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from agent_runtime.agents.budget import Budget
+from agent_runtime.agents.cycles import CycleDetector
+from agent_runtime.agents.dialect import Dialect, Reply
+from agent_runtime.agents.events import (
+    ErrorEvent,
+    FinalAnswerEvent,
+    RejectedReplyError,
+    ReplyEvent,
+    RequestEvent,
+    RetryEvent,
+)
+from agent_runtime.agents.state import AgentState
+from agent_runtime.backoff import LONGEST_RETRY_AFTER, backoff
+from agent_runtime.errors import ChatModelError, FrameworkError, ToolInputValidationError
+from agent_runtime.events.emitter import EventMeta
+from agent_runtime.events.run import RunContext
+from agent_runtime.messages import (
+    AssistantMessage,
+    Correction,
+    Message,
+    ToolCall,
+    ToolMessage,
+    without_code_fence,
+)
+from agent_runtime.models.chat_model import ChatModel, ChatRequest, NewTokenEvent
+from agent_runtime.requirements.decision import Decision
+from agent_runtime.requirements.rulebook import Rulebook
+from agent_runtime.tools.final_answer import FINAL_ANSWER, Answer, FinalAnswerTool
+
+logger = logging.getLogger("agent_runtime")
+
+# Once may be the model's whim. Twice, the provider is not enforcing `tool_choice`.
+_PROSE_REPLIES_BEFORE_SCHEMA = 2
+
+
+@dataclass(kw_only=True)
+class Asker:
+    ctx: RunContext
+    llm: ChatModel
+    dialect: Dialect
+    rules: Rulebook
+    budget: Budget
+    cycles: CycleDetector
+    state: AgentState
+    final_answer: FinalAnswerTool
+    stream: bool
+
+    compacted: bool = field(default=False, init=False)
+    _retry: RetryEvent | None = field(default=None, init=False)
+    _failures_in_a_row: int = field(default=0, init=False)
+    _prose_replies: int = field(default=0, init=False)
+    _announced: str = field(default="", init=False)
+
+    async def ask(self, decision: Decision) -> Reply:
+        """Ask until a reply is acceptable. Corrections last only until then."""
+        if self._retry is None:
+            self._failures_in_a_row = 0
+        history = self.state.memory.messages
+        offer = decision
+        news: Decision | None = decision
+        while True:
+            request = replace(self.dialect.request(history, offer), stream=self.stream)
+            message = await self._send(request, offer, news)
+            news = None
+            if message is None:
+                continue
+            reply = self.dialect.read(message)
+            rejection = self._judge(reply, offer, insist_on_call=request.tool_choice != "auto")
+            await self.ctx.emit("reply", ReplyEvent(reply.message, rejection))
+            if rejection is None:
+                return reply
+            await self.note_failure(rejection, reply=_quote(reply.message))
+            history += _correction(reply.message, rejection)
+            if rejection.reason == "cycle" and rejection.tool:
+                offer = offer.without(rejection.tool)
+
+    async def note_failure(
+        self, error: FrameworkError, *, delay: float = 0.0, reply: str | None = None
+    ) -> None:
+        """Charge a retry, which the next request will be."""
+        await self.ctx.emit("error", ErrorEvent(error))
+        self.budget.charge_retry(error, reply)
+        if self._retry is None:
+            self._failures_in_a_row += 1
+        self._retry = RetryEvent(self._failures_in_a_row, error, delay)
+
+    async def announce(self, answer: str) -> None:
+        """Emit what is new in the answer."""
+        known = self._announced if answer.startswith(self._announced) else ""
+        if answer != known:
+            self._announced = answer
+            await self.ctx.emit("final_answer", FinalAnswerEvent(answer[len(known) :], answer))
+
+    def as_answer(self, text: str) -> Answer:
+        """Text as the answer. Raises `ToolInputValidationError` if it lacks the right structure."""
+        if not self.final_answer.structure:
+            return Answer(text)
+        call = ToolCall(FINAL_ANSWER, without_code_fence(text))
+        return self.final_answer.answer(self.final_answer.validate(call))
+
+    async def _send(
+        self, request: ChatRequest, offer: Decision, news: Decision | None
+    ) -> AssistantMessage | None:
+        """Make one request. None means that it failed, and is worth another try."""
+        self.budget.check_spending()
+        retry, self._retry = self._retry, None
+        if retry:
+            await self.ctx.emit("retry", retry)
+            await asyncio.sleep(retry.delay)
+        distrust = self._prose_replies >= _PROSE_REPLIES_BEFORE_SCHEMA
+        request = self.llm._adapt(request, distrust=distrust)
+        tools = tuple(self.rules.tools.values())
+        event = RequestEvent(request, self.state.iteration, tools, news, retry, self.compacted)
+        self.compacted, self._announced = False, ""
+        await self.ctx.emit("request", event)
+
+        run = self.llm._send(request)
+        if request.stream and offer.can_stop:
+            run.middleware(self._stream_answer)
+        try:
+            message = (await run).message
+        except ChatModelError as error:
+            if not error.passing or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
+                raise
+            delay = error.retry_after
+            if delay is None:
+                delay = backoff(self._failures_in_a_row + 1)
+            await self.note_failure(error, delay=delay)
+            return None
+        if request.tool_choice != "auto" and not message.tool_calls:
+            self._note_prose()
+        return message
+
+    def _note_prose(self) -> None:
+        self._prose_replies += 1
+        undeclared = self.llm.tool_choice_support is None
+        if undeclared and self._prose_replies == _PROSE_REPLIES_BEFORE_SCHEMA:
+            logger.warning(
+                "%s ignores tool_choice, so this run goes on with a response schema. "
+                "Pass tool_choice_support=set() to use one from the start.",
+                self.llm.name,
+            )
+
+    def _stream_answer(self, request: RunContext) -> None:
+        streamed = {None: "", FINAL_ANSWER: ""}
+
+        async def on_token(token: NewTokenEvent, meta: EventMeta) -> None:
+            if token.tool in streamed:
+                streamed[token.tool] += token.delta
+                await self.announce(self.dialect.partial_answer(*streamed.values()))
+
+        request.emitter.on("new_token", on_token)
+
+    def _judge(
+        self, reply: Reply, offer: Decision, *, insist_on_call: bool
+    ) -> RejectedReplyError | None:
+        if reply.fault:
+            return RejectedReplyError("unparsable", reply.fault)
+        if reply.answer is None:
+            return self._judge_calls(reply.message.tool_calls, offer)
+        if not offer.can_stop:
+            return RejectedReplyError("early_stop", self.rules.explain_ban(FINAL_ANSWER, offer))
+        try:
+            answer = self.as_answer(reply.answer)
+        except ToolInputValidationError as error:
+            return RejectedReplyError("unparsable", str(error), FINAL_ANSWER)
+        # Prose may be a model saying what it is about to do, so it is the answer of last resort.
+        if insist_on_call and not answer.structured and self.budget.can_retry:
+            fault = f"Reply with a tool call, not with text. Available: {', '.join(offer.offered)}."
+            return RejectedReplyError("unparsable", fault)
+        return None
+
+    def _judge_calls(self, calls: Sequence[ToolCall], offer: Decision) -> RejectedReplyError | None:
+        if not any(call.name in offer.offered for call in calls):
+            tool = calls[0].name
+            explanation = self.rules.explain_ban(tool, offer)
+            if tool == FINAL_ANSWER:
+                return RejectedReplyError("early_stop", explanation, tool)
+            return RejectedReplyError("forbidden_tool", explanation, tool)
+        if repeated := self.cycles.find(calls):
+            return RejectedReplyError(
+                "cycle",
+                f"You have already called {repeated.name} with this very input. Use the result "
+                f"you got, change the input, or go on another way.",
+                repeated.name,
+            )
+        return None
+
+
+def _correction(message: AssistantMessage, rejection: RejectedReplyError) -> list[Message]:
+    if message.tool_calls:
+        text = f"Not run: {rejection}"
+        return [message, *(ToolMessage(text, call_id=call.id) for call in message.tool_calls)]
+    # Providers refuse an empty message.
+    return [AssistantMessage(message.text.strip() or "(nothing)"), Correction(str(rejection))]
+
+
+def _quote(message: AssistantMessage) -> str:
+    return message.text or " ".join(f"{c.name}({c.arguments})" for c in message.tool_calls)

@@ -1,0 +1,47 @@
+"""Noticing that a model asks for the same call again and again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agent_runtime.messages import ToolCall
+from agent_runtime.tools.final_answer import FINAL_ANSWER
+
+
+@dataclass(frozen=True)
+class ToolCallCheckerConfig:
+    """By default A, A and A, B, A are cycles, and A, B, C, A is not."""
+
+    max_strike_length: int = 1
+    """How often a call may occur in close succession."""
+    max_total_occurrences: int = 5
+    """How often it may occur among the last `window_size` calls."""
+    window_size: int = 10
+
+    def __post_init__(self) -> None:
+        if min(self.max_strike_length, self.max_total_occurrences, self.window_size) < 1:
+            raise ValueError(f"Each limit must be at least 1: {self}")
+
+
+class CycleDetector:
+    def __init__(self, config: ToolCallCheckerConfig | None) -> None:
+        self._config = config
+        self._recent: list[tuple[str, str]] = []
+
+    def find(self, calls: Sequence[ToolCall]) -> ToolCall | None:
+        """The first of `calls` that would close a cycle. Finding one starts the count afresh."""
+        if not (config := self._config):
+            return None
+        recent = list(self._recent)
+        for call in (call for call in calls if call.name != FINAL_ANSWER):
+            strike = recent[-config.max_strike_length - 1 :].count(call.fingerprint)
+            recent.append(call.fingerprint)
+            total = recent[-config.window_size :].count(call.fingerprint)
+            if strike >= config.max_strike_length or total > config.max_total_occurrences:
+                self._recent.clear()
+                return call
+        return None
+
+    def record(self, call: ToolCall) -> None:
+        if config := self._config:
+            self._recent.append(call.fingerprint)
+            del self._recent[: -max(config.window_size, config.max_strike_length + 1)]

@@ -1,0 +1,1 @@
+"""Chat models: one interface, served by LiteLLM or by your own class."""

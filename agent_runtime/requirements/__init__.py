@@ -1,0 +1,1 @@
+"""Rules that narrow what an agent may do next."""

@@ -1,0 +1,1 @@
+"""From events to OpenTelemetry spans, and from there to a collector."""

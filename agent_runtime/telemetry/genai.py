@@ -1,0 +1,74 @@
+"""Messages and tools in the JSON of OpenTelemetry's GenAI conventions."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from agent_runtime.messages import AssistantMessage, Correction, JsonObject, Message, ToolMessage
+from agent_runtime.tools.tool import Tool
+
+FORMAT_VERSION = 1
+
+
+class Encoder:
+    """Writes the messages of one run. Prompts repeat their history, so each is written once."""
+
+    def __init__(self) -> None:
+        self._previous: dict[int, tuple[Message, str]] = {}
+        self._tools: tuple[Sequence[Tool], str] = ((), "[]")
+
+    def prompt(self, messages: Sequence[Message]) -> str:
+        # Holding on to the message keeps its id from being given to another.
+        self._previous = known = {
+            id(message): self._previous.get(id(message)) or (message, dump(_message(message)))
+            for message in messages
+        }
+        return f"[{','.join([known[id(message)][1] for message in messages])}]"
+
+    def tools(self, tools: Sequence[Tool]) -> str:
+        if tools != self._tools[0]:
+            self._tools = tools, dump([_definition(tool) for tool in tools])
+        return self._tools[1]
+
+
+def messages_json(messages: Iterable[Message]) -> str:
+    return dump([_message(message) for message in messages])
+
+
+def reply_json(message: AssistantMessage, finish_reason: str | None) -> str:
+    return dump([_message(message) | {"finish_reason": finish_reason or "stop"}])
+
+
+def dump(value: object) -> str:
+    return encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
+
+
+def encodable(text: str) -> str:
+    """One lone surrogate would make protobuf refuse a whole batch of spans."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _message(message: Message) -> JsonObject:
+    parts: list[JsonObject] = []
+    if isinstance(message, ToolMessage):
+        parts.append(
+            {"type": "tool_call_response", "id": message.call_id, "response": message.text}
+        )
+    elif message.text:
+        parts.append({"type": "text", "content": message.text})
+    for call in message.tool_calls if isinstance(message, AssistantMessage) else ():
+        arguments = call.arguments if call.input is None else call.input
+        parts.append(
+            {"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments}
+        )
+    speaker = {"name": "agent_runtime"} if isinstance(message, Correction) else {}
+    return {"role": message.role, **speaker, "parts": parts}
+
+
+def _definition(tool: Tool) -> JsonObject:
+    return {
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.parameters,
+        **({"annotations": dict(tool.annotations)} if tool.annotations else {}),
+    }

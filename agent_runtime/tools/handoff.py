@@ -1,0 +1,57 @@
+"""An agent as another agent's tool."""
+
+import re
+
+from pydantic import BaseModel, Field
+
+from agent_runtime.agents.agent import Agent
+from agent_runtime.agents.state import CALLER_MEMORY
+from agent_runtime.events.run import RunContext
+from agent_runtime.messages import Message, SystemMessage, UserMessage, paired
+from agent_runtime.tools.tool import Tool
+
+
+class Handoff(BaseModel):
+    task: str = Field(min_length=1, description="What the specialist should do, in full.")
+
+
+class HandoffTool(Tool):
+    """Gives a task, with the conversation so far, to a fresh clone of `target`.
+
+    With `propagate_inputs=False` the task is left out, and the clone sees only the conversation.
+    If the clone fails, the call fails, and the caller goes on.
+    """
+
+    input_schema = Handoff
+
+    def __init__(
+        self,
+        target: Agent,
+        name: str | None = None,
+        description: str | None = None,
+        propagate_inputs: bool = True,
+    ) -> None:
+        self.target = target
+        self.name = tool_name(name or target.name)
+        self.description = description or target.description or f"Ask the agent {self.name}."
+        self.propagate_inputs = propagate_inputs
+
+    async def _run(self, input: Handoff, context: RunContext) -> str:
+        memory = context.context.get(CALLER_MEMORY)
+        history: list[Message] = paired(memory.messages if memory else ())
+        messages = [message for message in history if not isinstance(message, SystemMessage)]
+        if self.propagate_inputs or not messages:
+            messages.append(UserMessage(input.task))
+
+        specialist = await self.target.clone()
+        specialist.memory.reset()
+        if not specialist.is_named:
+            specialist.name = self.name
+        return (await specialist.run(messages)).last_message.text
+
+
+def tool_name(name: str) -> str:
+    """A name that every provider accepts: `Sub Agent` becomes `sub_agent`."""
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        return name
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:64] or "sub_agent"

@@ -1,0 +1,1 @@
+"""Steps in a fixed order over a typed state."""
