@@ -118,7 +118,8 @@ class ToolAgent(Agent):
                 raise
 
         identity = {SESSION_ID: session_id, USER_ID: user_id}
-        run = Run(self, self._path, task, work, signal=signal, middlewares=self.middlewares)
+        middlewares = [self.llm._prepare, *self.middlewares]
+        run = Run(self, self._path, task, work, signal=signal, middlewares=middlewares)
         return run.context({**(context or {}), **{k: v for k, v in identity.items() if v}})
 
     async def clone(self) -> Self:
@@ -141,7 +142,6 @@ class ToolAgent(Agent):
         rules = await Rulebook.open(self.requirements, [*self.tools, final_answer], ctx)
         # Unless batches are asked for, do not count on one to save iterations.
         rules.check_feasible(None if parallel == "concurrent" else limits.max_iterations)
-        await self.llm._prepare()
         budget = Budget(limits, state)
         cycles = CycleDetector(self.tool_call_checker)
         asker = Asker(

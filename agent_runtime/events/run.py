@@ -18,7 +18,7 @@ from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from agent_runtime.events.emitter import (
     Callback,
@@ -32,6 +32,9 @@ from agent_runtime.events.emitter import (
 from agent_runtime.events.signal import AbortSignal
 
 T = TypeVar("T")
+
+# A key of a run's context: the run is a rehearsal, and must not show up among real ones.
+UNTRACED = "untraced"
 
 _current: ContextVar[RunContext | None] = ContextVar("agent_runtime_run", default=None)
 
@@ -63,7 +66,7 @@ class RunContext:
 
     def __init__(self, run: Run[Any], parent: RunContext | None) -> None:
         self.creator = run._creator
-        self.input = run._input
+        self.input: Any = run._input
         self.parent = parent
         self.emitter = Emitter()
         self.context: dict[str, Any] = (parent.context if parent else {}) | run._context
@@ -94,7 +97,6 @@ class RunContext:
         return deliver(data, EventMeta(name, path, self), self._own, self._outer)
 
 
-@runtime_checkable
 class Bindable(Protocol):
     def bind(self, ctx: RunContext, /) -> object: ...
 
@@ -186,7 +188,7 @@ class Run(Coroutine[Any, Any, T], Generic[T]):
         ctx = RunContext(self, _current.get())
         ctx.raise_if_aborted()
         for middleware in self._middlewares:
-            bind = middleware.bind if isinstance(middleware, Bindable) else middleware
+            bind: Any = getattr(middleware, "bind", middleware)
             await resolved(bind(ctx))
         event = RunEvent(self._input)
         token = _current.set(ctx)

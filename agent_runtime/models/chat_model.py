@@ -116,8 +116,8 @@ class ChatModel(Runnable, ABC):
     async def _create(self, request: ChatRequest, context: RunContext) -> ChatModelOutput:
         """Make one request, with no retry. Raise `ChatModelError` if it fails."""
 
-    async def _prepare(self) -> None:
-        """Do slow set-up here, where it is not timed as part of the first request."""
+    async def _prepare(self, context: RunContext) -> None:
+        """Slow set-up. It is run as middleware, so no span counts its time."""
 
     def run(
         self,
@@ -155,7 +155,8 @@ class ChatModel(Runnable, ABC):
         self, request: ChatRequest, signal: AbortSignal | None = None
     ) -> Run[ChatModelOutput]:
         path = f"backend.{self.provider}.chat"
-        return Run(self, path, request, partial(self._answer, request), signal=signal, echo=True)
+        work = partial(self._answer, request)
+        return Run(self, path, request, work, signal=signal, middlewares=[self._prepare], echo=True)
 
     async def _answer(self, request: ChatRequest, context: RunContext) -> ChatModelOutput:
         output = await self._create(request, context)

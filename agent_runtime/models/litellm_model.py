@@ -53,12 +53,11 @@ class LiteLLMChatModel(ChatModel):
             ignore_parallel_tool_calls=ignore_parallel_tool_calls,
         )
 
-    async def _prepare(self) -> None:
+    async def _prepare(self, context: RunContext) -> None:
         if not _litellm.cache_info().currsize:
             await asyncio.to_thread(_litellm)
 
     async def _create(self, request: ChatRequest, context: RunContext) -> ChatModelOutput:
-        await self._prepare()
         from openai import OpenAIError  # The base of LiteLLM's errors too.
 
         # LiteLLM's own retries would be requests that no budget counts and no trace shows.

@@ -18,7 +18,7 @@ from agent_runtime.agents.events import ReplyEvent, RequestEvent, SkipEvent
 from agent_runtime.agents.state import SESSION_ID, USER_ID, AgentOutput
 from agent_runtime.errors import BudgetError, ToolError, ToolSkippedError
 from agent_runtime.events.emitter import Emitter, EmitterOptions, EventMeta
-from agent_runtime.events.run import RunContext, RunEvent
+from agent_runtime.events.run import UNTRACED, RunContext, RunEvent
 from agent_runtime.messages import ToolCall
 from agent_runtime.models.chat_model import ChatModel, ChatModelOutput, ChatRequest
 from agent_runtime.telemetry import genai
@@ -85,6 +85,8 @@ class Bridge:
         return Emitter.root().on("*.*", self._on_event, _FIRST)
 
     def _on_event(self, data: object, meta: EventMeta) -> None:
+        if meta.context.get(UNTRACED):
+            return
         try:
             match data:
                 case RunEvent() if meta.name == "start" and meta.is_lifecycle:
@@ -274,6 +276,7 @@ def _response(output: ChatModelOutput) -> Attributes:
         "gen_ai.usage.input_tokens": usage and usage.input_tokens,
         "gen_ai.usage.output_tokens": usage and usage.output_tokens,
         "gen_ai.usage.cache_read.input_tokens": usage and usage.cached_tokens,
+        "agent_runtime.cost_usd": output.cost,
     }
 
 

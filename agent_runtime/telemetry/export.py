@@ -24,6 +24,8 @@ EXIT_PATIENCE_MS = 3000
 
 
 class Sender(SpanProcessor):
+    _lost_spans: bool
+
     def __init__(self, exporter: SpanExporter) -> None:
         self._exporter = exporter
         self._interval = float(os.getenv("OTEL_BSP_SCHEDULE_DELAY") or 1000) / 1000

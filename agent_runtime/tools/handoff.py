@@ -1,14 +1,12 @@
 """An agent as another agent's tool."""
 
-import re
-
 from pydantic import BaseModel, Field
 
 from agent_runtime.agents.agent import Agent
 from agent_runtime.agents.state import CALLER_MEMORY
 from agent_runtime.events.run import RunContext
 from agent_runtime.messages import Message, SystemMessage, UserMessage, paired
-from agent_runtime.tools.tool import Tool
+from agent_runtime.tools.tool import Tool, tool_name
 
 
 class Handoff(BaseModel):
@@ -48,10 +46,3 @@ class HandoffTool(Tool):
         if not specialist.is_named:
             specialist.name = self.name
         return (await specialist.run(messages)).last_message.text
-
-
-def tool_name(name: str) -> str:
-    """A name that every provider accepts: `Sub Agent` becomes `sub_agent`."""
-    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
-        return name
-    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:64] or "sub_agent"

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -97,6 +98,13 @@ class Tool(Runnable, ABC):
             context.raise_if_aborted()
             passing = isinstance(error, TimeoutError | ConnectionError) or None
             raise ToolError(str(error), passing=passing, error_type=type(error).__name__) from error
+
+
+def tool_name(name: str) -> str:
+    """A name that every provider accepts: `Sub Agent` becomes `sub_agent`."""
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        return name
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:64] or "sub_agent"
 
 
 def describe_faults(error: ValidationError) -> str:
