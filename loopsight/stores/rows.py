@@ -90,7 +90,7 @@ def _search_terms(search: str) -> list[str]:
 
 
 def _tags(run: Run) -> set[str]:
-    tags = {tag(field, getattr(run, field) or "") for field in _TAGGED_FIELDS}
+    tags = {tag(field, value) for field in _TAGGED_FIELDS if (value := getattr(run, field))}
     tags.add(tag("wasteful", str(bool(run.wasted_iterations))))
     tags.update(tag("tool", tool) for tool in {call.tool for call in run.calls()})
     for finding in run.findings:

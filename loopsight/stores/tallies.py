@@ -101,4 +101,5 @@ def time_bounds(kind: TallyKind, scope: Scope) -> tuple[float, float]:
 def fixed_fields(kind: TallyKind, scope: Scope, name: str | None) -> dict[str, str]:
     """The values that the tallies of a scope have in common."""
     given = {key: getattr(scope, key) for key in SCOPE_FIELDS} | {"kind": kind, "name": name}
-    return {key: label(value) for key, value in given.items() if value is not None}
+    # A tally holds "" for what its runs lack, and an empty name selects no run.
+    return {key: label(value) or "\0" for key, value in given.items() if value is not None}

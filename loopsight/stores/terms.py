@@ -14,7 +14,7 @@ from loopsight.text import digest, well_formed
 _LABEL_LENGTH = 400
 _WORD_LENGTH = 40
 _WORD = re.compile(r"[^\W_]+")
-_ASCII_WORD = re.compile("[a-z0-9]+")
+_ASCII_FOLDING = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
 # Thai, Lao, Burmese, Khmer, kana, Chinese and Korean: a space does not end each word.
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -39,9 +39,10 @@ def _hashed(field: str, value: str) -> str:
 
 def words(text: str) -> set[str]:
     """The words of a text, without case. In unspaced scripts: each character, and each pair."""
+    text = text.replace("…", " ")  # which ends every clipped text, and would bar the quick way
     if text.isascii():
-        return {word[:_WORD_LENGTH] for word in set(_ASCII_WORD.findall(text.lower()))}
-    found = set()
+        return {word[:_WORD_LENGTH] for word in text.translate(_ASCII_FOLDING).split()}
+    found: set[str] = set()
     for word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
         pieces = _UNSPACED.split(word)
         found.update(spaced[:_WORD_LENGTH] for spaced in pieces[::2] if spaced)

@@ -1,6 +1,7 @@
 """Causes: their totals come from tallies, and their words from their newest findings."""
 
 from dataclasses import replace
+from math import ceil, floor
 
 from loopsight import triage
 from loopsight.causes import EXAMPLES, build_cause, rank_causes, rank_key
@@ -9,10 +10,10 @@ from loopsight.model import Cause, CauseTotals, Finding
 from loopsight.queries.results import CauseDetail, CauseInVersion, Scope, Triage
 from loopsight.stores import Store
 from loopsight.stores.measures import read_figure, read_figures
+from loopsight.stores.records import Selection
 from loopsight.stores.rows import read_findings, select
 from loopsight.stores.tallies import HOUR
 from loopsight.stores.terms import label, tag
-from loopsight.stores.times import to_seconds
 from loopsight.text import clip
 
 
@@ -48,7 +49,7 @@ def cause_detail(store: Store, cause_id: str, scope: Scope) -> CauseDetail:
         cause=cause,
         versions=_by_version(store, cause, replace(scope, version=None)),
         examples=examples,
-        triage=mark and Triage(state=mark.state, note=mark.note, at=mark.at),
+        triage=Triage(state=mark.state, note=mark.note, at=mark.at) if mark else None,
     )
 
 
@@ -82,11 +83,8 @@ def _examples(store: Store, cause_id: str, scope: Scope, totals: CauseTotals) ->
     for counted, available in ((True, totals.counted_findings), (False, hints)):
         if not available or len(examples) >= EXAMPLES:
             continue
-        selection = select(scope, tag("counted" if counted else "uncounted", cause_id))
-        selection = replace(  # to whole hours, like the totals
-            selection,
-            since=scope.since and to_seconds(scope.since) // HOUR * HOUR,
-            until=scope.until and -(-to_seconds(scope.until) // HOUR) * HOUR,
+        selection = _whole_hours(
+            select(scope, tag("counted" if counted else "uncounted", cause_id))
         )
         for listed in store.runs.page(selection, limit=EXAMPLES - len(examples)):
             findings = reversed(read_findings(listed))
@@ -94,6 +92,12 @@ def _examples(store: Store, cause_id: str, scope: Scope, totals: CauseTotals) ->
             if len(examples) >= EXAMPLES:
                 break
     return examples[:EXAMPLES]
+
+
+def _whole_hours(exact: Selection) -> Selection:
+    """The runs that the scope's tallies cover."""
+    since = exact.since and floor(exact.since / HOUR) * HOUR
+    return replace(exact, since=since, until=exact.until and ceil(exact.until / HOUR) * HOUR)
 
 
 def _by_version(store: Store, cause: Cause, scope: Scope) -> list[CauseInVersion]:

@@ -19,7 +19,7 @@ from loopsight.text import clip
 
 MAX_LIMIT = 10_000
 
-_CURSOR = re.compile("([0-9]{1,15})-([0-9a-f]{1,28})")
+_CURSOR = re.compile("([a-z_]+)-([0-9]{1,15})-([0-9a-f]{1,28})")
 _TALLY_STEPS: Sequence[tuple[TallyKind, int]] = (("runs", HOUR), ("minute", MINUTE))
 _SCANNED_AT_ONCE = 500
 
@@ -46,19 +46,19 @@ def run_page(
         order=order,
         descending=descending,
         limit=checked_limit(limit) + 1,
-        after=_read_cursor(cursor) if cursor else None,
+        after=_read_cursor(cursor, order) if cursor else None,
     )
     last = listed[limit - 1].cursor if len(listed) > limit else None
     return RunPage(
         runs=[read_summary(run, findings=findings) for run in listed[:limit]],
-        next_cursor=f"{last.value:.0f}-{last.place:x}" if last else None,
+        next_cursor=f"{order}-{last.value:.0f}-{last.place:x}" if last else None,
     )
 
 
-def _read_cursor(text: str) -> Cursor:
-    if match := _CURSOR.fullmatch(text):
-        return Cursor(float(match[1]), int(match[2], 16))
-    raise InputError(f"{clip(text, 80)!r} is not a cursor from an earlier page")
+def _read_cursor(text: str, order: RunOrder) -> Cursor:
+    if (match := _CURSOR.fullmatch(text)) and match[1] == order:
+        return Cursor(float(match[2]), int(match[3], 16))
+    raise InputError(f"{clip(text, 80)!r} is not a cursor from an earlier page in this order")
 
 
 def totals(store: Store, where: RunFilter) -> Totals:

@@ -26,11 +26,11 @@ _MEASURES = (
 
 
 def compare(store: Store, before: Scope, after: Scope) -> Comparison:
-    sides = [RunFilter(**asdict(scope)) for scope in (before, after)]
-    for side in sides:
-        _check_version(store, side)
-    old, new = (_sample(store, side) for side in sides)
-    return compare_samples(old, new, _cause_changes(store, *sides, old.totals, new.totals))
+    _check_version(store, before)
+    _check_version(store, after)
+    before, after = RunFilter(**asdict(before)), RunFilter(**asdict(after))
+    old, new = _sample(store, before), _sample(store, after)
+    return compare_samples(old, new, _cause_changes(store, before, after, old.totals, new.totals))
 
 
 def _check_version(store: Store, scope: Scope) -> None:

@@ -84,7 +84,7 @@ def _apply(database: Database, number: int, entry: Document) -> None:
     )
     if shrunk := [_tally_id(key) for key, new in changes.items() if new.amounts["traces"] < 0]:
         _blank_emptied(database, shrunk)
-    write_all(database.traces, [_mark_booked(*trace, number) for trace in entry["traces"]])
+    write_all(database.traces, [_mark_booked(number, *trace) for trace in entry["traces"]])
     database.ledger.update_one({"_id": "ledger", "number": number}, {"$unset": {"entry": ""}})
 
 
@@ -115,7 +115,7 @@ def _blank_emptied(database: Database, tally_ids: list[str]) -> None:
     )
 
 
-def _mark_booked(trace_id: str, received: float, share: bytes | None, number: int) -> UpdateOne:
+def _mark_booked(number: int, trace_id: str, received: float, share: bytes | None) -> UpdateOne:
     def unless_offered_again(field: str) -> Document:
         return {"$cond": [{"$eq": ["$next_share", share]}, "$$REMOVE", f"${field}"]}
 

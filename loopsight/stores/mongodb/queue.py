@@ -92,7 +92,7 @@ class MongoQueue:
         )
         won = self._traces.find({"_id": {"$in": batch}, "lease": lease}, _CLAIM_FIELDS)
         return [
-            Claim(trace_id=trace["_id"], **{name: trace.get(name) for name in _CLAIM_FIELDS})
+            Claim(trace_id=trace.pop("_id"), **(dict.fromkeys(_CLAIM_FIELDS) | trace))
             for trace in won.batch_size(BATCH_TRACES)
         ]
 

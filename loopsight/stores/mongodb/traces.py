@@ -60,7 +60,7 @@ class MongoTraces:
     def _read(self, trace_ids: list[str]) -> list[StoredChunk]:
         slices: dict[ObjectId, list[Document]] = defaultdict(list)
         for found in self._database.chunks.find({"trace_id": {"$in": trace_ids}}):
-            slices[found.get("chunk", found["_id"])].append(found)
+            slices[found.get("chunk") or found["_id"]].append(found)
         return [
             _join(key, parts)
             for key, parts in slices.items()

@@ -1,0 +1,92 @@
+"""Does a store slow down as it fills? 100,000 spans, then a million, then 100,000 runs."""
+
+import random
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from benchmarks import servers
+from benchmarks.report import at_most, median_ms, print_table
+from benchmarks.workloads import build_runs, in_order, renew
+
+_BURST_RUNS = 500
+_BURSTS_TIMED = 3
+_QUERIES = 15
+
+
+def run(scale: float) -> None:
+    stores = {"SQLite": servers.loopsight, "MongoDB": servers.loopsight_on_mongodb}
+    for name, launch in stores.items():
+        with TemporaryDirectory() as folder, launch(Path(folder)) as server:
+            _grow(name, server, scale)
+
+
+def _grow(name: str, server: servers.Loopsight, scale: float) -> None:
+    rng = random.Random(0)
+    runs, short_runs = build_runs(_BURST_RUNS, seed=1), build_runs(5000, seed=2, steps=0)
+    known_run = runs[0][0].trace_id.hex()
+    server.ingest(in_order(runs))
+
+    def add(template: Sequence[Sequence[Span]]) -> None:
+        renew(template, rng)
+        server.send(in_order(template), connections=2)
+
+    def ingest_ms() -> float:
+        renew(runs, rng)
+        return server.ingest(in_order(runs)) * 1000
+
+    stages, sizes = [], []
+    for spans in (100_000 * scale, 1_000_000 * scale):
+        while server.spans < spans:
+            add(runs)
+        server.wait_until_analysed()
+        sizes.append(f"{server.spans:,} spans")
+        timings = _time_queries(server, known_run)
+        ingest = median(ingest_ms() for _ in range(_BURSTS_TIMED))
+        stages.append({f"Ingest and analyse {_BURST_RUNS} runs": ingest, **timings})
+    for _ in range(round((100_000 * scale - server.get("stats")["runs"]) / len(short_runs) + 0.5)):
+        add(short_runs)
+    server.wait_until_analysed()
+    most_runs = _time_queries(server, known_run)
+
+    small, large = stages
+    print_table(
+        f"Growth on {name}, ms",
+        ["Measure", *sizes, "Ratio", "Target", "", f"{server.get('stats')['runs']:,} runs"],
+        [
+            [
+                key,
+                small[key],
+                large[key],
+                *at_most(large[key] / small[key], 2),
+                most_runs.get(key, ""),
+            ]
+            for key in small
+        ],
+    )
+
+
+def _time_queries(server: servers.Loopsight, known_run: str) -> dict[str, float]:
+    def overview() -> None:
+        for path in ("stats", "facets", "totals", "timeline", "causes", "versions", "blind-spots"):
+            server.get(path)
+
+    cause = server.get("causes")["causes"][0]["id"]
+    recently = (datetime.now(UTC) - timedelta(minutes=30)).isoformat()
+    runs = partial(server.get, "runs", limit=50)
+    queries: dict[str, Callable[[], object]] = {
+        "List the newest 50 runs": runs,
+        "List the 50 most wasteful": partial(runs, order="wasted_cost_usd"),
+        "List 50 with a cause": partial(runs, cause_id=cause),
+        "Search for two common words": partial(runs, search="lisbon museum"),
+        "Search for a rare word": partial(runs, search=known_run),
+        "The overview's seven queries": overview,
+        "Totals of the last 30 minutes": partial(server.get, "totals", since=recently),
+        "Totals of a search": partial(server.get, "totals", search="lisbon museum"),
+    }
+    return {name: median_ms([query] * _QUERIES) for name, query in queries.items()}

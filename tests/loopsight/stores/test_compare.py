@@ -1,0 +1,86 @@
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from benchmarks.workloads import build_run
+from loopsight.errors import NotFoundError
+from loopsight.pipeline import QUIET_SECONDS
+from loopsight.queries.results import Scope
+from tests.support.exports import agent_run, agent_runs
+from tests.support.stores import ANY, run_at
+
+NOON = datetime(2026, 6, 1, 12, tzinfo=UTC)
+
+
+def compare(rig, before, after):
+    return rig.queries.compare(Scope(version=before), Scope(version=after))
+
+
+def test_verdicts_on_the_load(rig):
+    for seed, (wasteful, runs) in enumerate([(20, 100), (2, 100), (19, 100), (0, 2)]):
+        rng, start = random.Random(seed), int(NOON.timestamp()) * 10**9
+        load = [build_run(rng, start, wasteful=number < wasteful) for number in range(runs)]
+        rig.add([span for run in load for span in run], version=f"{wasteful} in {runs}")
+
+    fixed = compare(rig, "20 in 100", "2 in 100")
+    assert fixed.verdict == "improved"
+    assert fixed.explanation == "Wasted iterations per run fell by 90%, from 0.6 to 0.06."
+    assert (fixed.before.wasted_iterations, fixed.after.wasted_iterations) == (60, 6)
+    assert [(c.change, c.runs_before, c.runs_after) for c in fixed.causes] == [("rarer", 20, 2)]
+    wasted_cost = next(change for change in fixed.changes if change.measure == "wasted_cost_usd")
+    assert wasted_cost.before.value == pytest.approx(fixed.before.wasted_cost_usd / 100)
+    assert wasted_cost.difference.high < 0
+
+    assert compare(rig, "2 in 100", "20 in 100").verdict == "regressed"
+    assert compare(rig, "20 in 100", "19 in 100").verdict == "inconclusive"
+    too_few = compare(rig, "20 in 100", "0 in 2")
+    assert too_few.verdict == "inconclusive"
+    assert 50 < too_few.more_runs_needed < 150
+
+
+def test_causes_are_fixed_new_or_unchanged_and_dismissed_ones_are_left_out(rig):
+    for version, tools in enumerate([("gone", "stays", "meant"), ("come", "stays", "meant")]):
+        for number, tool in enumerate(tools):
+            rig.add(agent_run(10 * version + number, failures=1, tool=tool), version=str(version))
+    meant = next(cause for cause in rig.queries.causes(ANY) if cause.tool == "meant")
+    rig.queries.triage(meant.id, "not_waste")
+
+    changes = {each.cause.tool: each.change for each in compare(rig, "0", "1").causes}
+
+    assert changes == {"gone": "fixed", "come": "new", "stays": "unchanged"}
+
+
+def test_two_periods_within_one_hour_are_told_apart(rig):
+    for minute in range(20):
+        rig.receive(run_at(minute, NOON.timestamp() + 60 * minute, failures=int(minute < 10)))
+    rig.work()
+    deployed = NOON + timedelta(minutes=10)
+
+    comparison = rig.queries.compare(Scope(until=deployed), Scope(since=deployed))
+
+    assert (comparison.verdict, comparison.before.runs, comparison.after.runs) == (
+        "improved",
+        10,
+        10,
+    )
+    assert [(c.change, c.runs_before, c.runs_after) for c in comparison.causes] == [
+        ("fixed", 10, 0)
+    ]
+
+
+def test_runs_that_break_off_are_no_improvement(rig):
+    rig.add(agent_runs(range(10), failures=2), version="1")
+    rig.add([agent_run(number)[0] for number in range(10, 20)], version="2")
+    assert compare(rig, "1", "2").explanation == "No run after has finished yet."
+
+    rig.work(after=QUIET_SECONDS)
+    comparison = compare(rig, "1", "2")
+    assert comparison.verdict == "inconclusive"
+    assert "failed runs rose from 0% to 100%" in comparison.explanation
+
+
+def test_an_unknown_version_is_named_with_the_known_ones(rig):
+    rig.add(agent_run(1), version="1.0")
+    with pytest.raises(NotFoundError, match=r"no run has version '1': the latest are '1\.0'"):
+        compare(rig, "1", "1.0")

@@ -1,0 +1,122 @@
+import random
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loopsight.comparison import Sample, cause_change, compare_samples
+from loopsight.comparison.statistics import means, permutation_test
+
+
+def sample(wasteful, runs, failed=0):
+    return Sample(
+        wasted_iterations=[3.0] * wasteful + [0.0] * (runs - wasteful),
+        failures=[0.0] * (runs - failed) + [1.0] * failed,
+    )
+
+
+def compare(before, after):
+    return compare_samples(before, after, [])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ((20, 100), (2, 100), "improved"),
+        ((2, 100), (20, 100), "regressed"),
+        ((20, 100), (19, 100), "inconclusive"),
+        ((20, 100), (0, 2), "inconclusive"),
+        ((0, 100), (1, 2), "inconclusive"),
+        ((4, 4), (0, 4), "inconclusive"),
+        ((6, 6), (0, 6), "improved"),
+        ((0, 50), (0, 50), "inconclusive"),
+        ((20_000, 100_000), (19_000, 100_000), "improved"),
+        ((20, 100, 0), (2, 100, 60), "inconclusive"),
+        ((20, 100, 0), (2, 100, 4), "inconclusive"),
+        ((20, 100, 5), (2, 100, 6), "improved"),
+        ((2, 100, 60), (20, 100, 0), "regressed"),
+    ],
+)
+def test_verdict(before, after, verdict):
+    assert compare(sample(*before), sample(*after)).verdict == verdict
+
+
+@pytest.mark.parametrize("sizes", [(2, 100), (100, 3), (10, 10), (100, 100), (1000, 500)])
+def test_at_most_two_in_a_hundred_verdicts_on_equal_versions_are_false(sizes):
+    rng = random.Random(1)
+
+    def draw(runs):
+        wasted = [float(rng.random() < 0.2 and int(rng.paretovariate(2))) for _ in range(runs)]
+        return Sample(wasted_iterations=wasted, failures=[0.0] * runs)
+
+    verdicts = [compare(*map(draw, sizes)).verdict for _ in range(300)]
+
+    assert verdicts.count("inconclusive") >= 0.98 * len(verdicts)
+
+
+def test_the_runs_said_to_be_needed_are_enough():
+    needed = compare(sample(4, 20), sample(1, 20)).more_runs_needed
+    each = 20 + needed // 2
+    assert compare(sample(each // 5, each), sample(each // 20, each)).verdict == "improved"
+    assert compare(sample(0, 1), sample(0, 2)).more_runs_needed == 7
+    assert compare(sample(0, 50), sample(0, 50)).more_runs_needed is None
+
+
+def test_intervals_hold_the_true_mean_nearly_always():
+    rng = random.Random(1)
+    estimates = [
+        means(*([rng.gauss(10, 2) for _ in range(runs)] for _ in range(2)))
+        for runs in (3, 10, 100)
+        for _ in range(300)
+    ]
+    assert 0.98 <= sum(e.low <= 10 <= e.high for e, _, _ in estimates) / len(estimates) < 1
+    assert 0.98 <= sum(e.low <= 0 <= e.high for _, _, e in estimates) / len(estimates) < 1
+
+
+def test_two_clean_runs_do_not_claim_certainty():
+    wasted, *_, failures = compare(sample(20, 100), sample(0, 2)).changes
+    assert wasted.after.high > wasted.before.value
+    assert failures.after.high > 0.5
+
+
+counts = st.lists(st.integers(0, 6).map(float), max_size=30)
+
+
+@settings(max_examples=60)
+@given(counts, counts)
+def test_any_two_samples_give_a_repeatable_answer_with_sound_intervals(old, new):
+    sides = [Sample(wasted_iterations=side, failures=[0.0] * len(side)) for side in (old, new)]
+    comparison = compare(*sides)
+
+    assert comparison == compare(*sides)
+    for change in comparison.changes:
+        for estimate in filter(None, (change.before, change.after, change.difference)):
+            assert estimate.low <= estimate.value <= estimate.high
+    if old and new:
+        assert comparison.p_value == pytest.approx(permutation_test(new, old).p_value, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("runs", "change"),
+    [
+        ((20, 100, 0, 100), "fixed"),
+        ((20, 100, 0, 2), "unchanged"),
+        ((0, 100, 1, 100), "new"),
+        ((20, 100, 19, 100), "unchanged"),
+        ((20, 100, 2, 100), "rarer"),
+        ((2, 100, 20, 100), "commoner"),
+    ],
+)
+def test_cause_change(runs, change):
+    assert cause_change(*runs) == change
+
+
+@pytest.mark.integration
+def test_a_store_and_its_queries_load_neither_numpy_nor_pymongo():
+    code = (
+        "import sys, loopsight.queries.stored, loopsight.stores as stores;"
+        "stores.open_store(':memory:'); print({'numpy', 'pymongo'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
