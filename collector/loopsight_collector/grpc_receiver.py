@@ -33,11 +33,7 @@ def grpc_receiver(ingest: Ingest, settings: Settings) -> Iterator[str]:
     handler = _Handler(ingest, Keys(settings.api_key, settings.send_key))
     threads = ThreadPoolExecutor(THREADS, thread_name_prefix="grpc")
     server = grpc.server(threads, handlers=[handler], options=options)
-    wanted = address(settings.host, settings.grpc_port or 0)
-    try:
-        port = server.add_insecure_port(wanted)
-    except RuntimeError:
-        raise InputError(f"cannot listen on {wanted}: choose another --grpc-port") from None
+    port = server.add_insecure_port(address(settings.host, settings.grpc_port or 0))
     server.start()
     try:
         yield address(settings.host, port)

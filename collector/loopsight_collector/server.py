@@ -37,7 +37,9 @@ def serve(
     config = load_config(settings.config)
     analyzer = Analyzer(config)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        listener = stack.enter_context(_listen(settings.host, settings.port))
+        listener = stack.enter_context(_listen(settings.host, settings.port, "--port"))
+        if settings.grpc_port:  # gRPC's own report of a busy port is a screenful
+            _listen(settings.host, settings.grpc_port, "--grpc-port").close()
         url = _url_of(listener)
         store = stack.enter_context(closing(open_store(settings.store)))
         queries = StoredQueries(store, analyzer)
@@ -59,7 +61,7 @@ def serve(
         serve_http([listener])
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, flag: str) -> socket.socket:
     """From here on a sender waits for the server, rather than being refused."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -67,7 +69,7 @@ def _listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise InputError(
-            f"cannot listen on {address(host, port)}: {reason.lower()}; change --port or --host"
+            f"cannot listen on {address(host, port)}: {reason.lower()}; change {flag} or --host"
         ) from None
     # Connections inherit this. Without it each reply's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)

@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from loopsight.errors import InputError
+from loopsight.pipeline import QUIET_SECONDS
 
 Role = Literal["ingest", "query", "analysis", "mirror", "alerts"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -71,7 +72,7 @@ class Settings(BaseSettings):
 
     roles: Annotated[tuple[Role, ...], NoDecode, _CommaSeparated] = Field(ROLES, min_length=1)
     workers: int = Field(default=1, ge=1, le=64)
-    quiet_seconds: float = Field(default=300, gt=0, le=86_400)
+    quiet_seconds: float = Field(default=QUIET_SECONDS, gt=0, le=86_400)
     retention_days: float | None = Field(default=None, gt=0, le=36_500)
     max_request_mb: int = Field(default=64, ge=1, le=1024)
     max_backlog: int = Field(default=100_000, ge=1)

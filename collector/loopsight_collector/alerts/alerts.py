@@ -2,6 +2,7 @@
 
 import httpx
 
+from loopsight.analysis import Analyzer
 from loopsight.queries.interface import Queries
 from loopsight.queries.results import Scope
 from loopsight.queries.stored import StoredQueries
@@ -26,11 +27,11 @@ def silence_known_causes(store: Store, queries: Queries) -> None:
 class Alerts:
     topic = ALERTS_TOPIC
 
-    def __init__(self, store: Store, queries: StoredQueries, settings: Settings) -> None:
+    def __init__(self, store: Store, analyzer: Analyzer, settings: Settings) -> None:
         assert settings.webhook is not None
         assert settings.public_url is not None
         self._values = store.values
-        self._queries = queries
+        self._queries = queries = StoredQueries(store, analyzer)
         self._rules = Rules(queries, store.values, settings.public_url, settings.alert_waste_rate)
         self._webhook = settings.webhook
         self._form = messages.as_slack if settings.webhook_format == "slack" else messages.as_json

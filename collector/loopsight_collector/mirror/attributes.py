@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from loopsight.model import Iteration, Message, RequestedCall, Run, ToolCall, ToolDefinition
 from loopsight.otlp.spans import Attributes
+from loopsight.prices import PriceList
 
 SPAN_TYPE = "mlflow.spanType"
 TAG = "mlflow.traceTag."
@@ -11,6 +12,7 @@ TAG = "mlflow.traceTag."
 
 _INPUTS, _OUTPUTS = "mlflow.spanInputs", "mlflow.spanOutputs"
 _FORMAT = "mlflow.message.format"
+_USAGE = "mlflow.chat.tokenUsage"
 
 
 def of_run(run: Run) -> Attributes:
@@ -22,6 +24,8 @@ def of_run(run: Run) -> Attributes:
             _INPUTS: _chat(question),
             _OUTPUTS: _chat(answer),
             _FORMAT: "openai",
+            # MLflow's own sum would leave out a model call that lies below another.
+            _USAGE: _usage(run),
             "session.id": run.session_id,
             "user.id": run.user,
             f"{TAG}mlflow.traceName": run.name,
@@ -34,13 +38,14 @@ def of_run(run: Run) -> Attributes:
     )
 
 
-def of_iteration(iteration: Iteration, tools: Iterable[ToolDefinition]) -> Attributes:
+def of_iteration(
+    iteration: Iteration, tools: Iterable[ToolDefinition], prices: PriceList
+) -> Attributes:
     calls = tuple(
         RequestedCall(id=call.id, tool=call.tool, arguments=call.arguments)
         for call in iteration.tool_calls
     )
     reply = _message(Message(role="assistant", text=iteration.reply or "", calls=calls))
-    cost = iteration.cost_usd
     return _known(
         {
             SPAN_TYPE: "CHAT_MODEL",
@@ -48,10 +53,11 @@ def of_iteration(iteration: Iteration, tools: Iterable[ToolDefinition]) -> Attri
             _OUTPUTS: {"choices": [{"message": reply}]} if iteration.reply or calls else None,
             _FORMAT: "openai",
             "mlflow.chat.tools": [_definition(tool) for tool in tools] or None,
-            "mlflow.chat.tokenUsage": _usage(iteration),
+            _USAGE: _usage(iteration),
             "mlflow.llm.model": iteration.model,
             "mlflow.llm.provider": iteration.provider,
-            "mlflow.llm.cost": None if cost is None else {"total_cost": cost},
+            "mlflow.llm.cost": _cost(iteration, prices),
+            "loopsight.iteration": iteration.index,
             "loopsight.tokens_estimated": iteration.tokens_estimated or None,
         }
     )
@@ -64,21 +70,30 @@ def of_call(call: ToolCall) -> Attributes:
             _INPUTS: call.arguments,
             _OUTPUTS: call.result,
             "error.type": call.error_type,
+            "loopsight.tool_call": call.index,
             "loopsight.skipped_by": call.skipped_by,
         }
     )
 
 
-def _usage(iteration: Iteration) -> Attributes:
+def _usage(of: Run | Iteration) -> Attributes:
     return _known(
         {
-            "input_tokens": iteration.input_tokens,
-            "output_tokens": iteration.output_tokens,
-            "total_tokens": iteration.input_tokens + iteration.output_tokens,
-            "cache_read_input_tokens": iteration.cached_tokens or None,
-            "cache_creation_input_tokens": iteration.cache_write_tokens or None,
+            "input_tokens": of.input_tokens,
+            "output_tokens": of.output_tokens,
+            "total_tokens": of.input_tokens + of.output_tokens,
+            "cache_read_input_tokens": of.cached_tokens or None,
         }
     )
+
+
+def _cost(iteration: Iteration, prices: PriceList) -> Attributes | None:
+    """MLflow shows a cost only if it has all three parts."""
+    total, rates = iteration.cost_usd, prices.rates(iteration)
+    if total is None:
+        return None
+    of_input = min(rates.input_cost(iteration), total) if rates else total
+    return {"input_cost": of_input, "output_cost": total - of_input, "total_cost": total}
 
 
 def _chat(messages: list[Message]) -> Attributes | None:

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import httpx
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
+from loopsight.analysis import Analyzer
 from loopsight.otlp import read_spans
+from loopsight.prices import PriceList
 from loopsight.queries.stored import StoredQueries
 from loopsight.stores import Store, spaces
 from loopsight_collector.mirror import assessments, attributes
@@ -23,10 +25,11 @@ _DIGEST_TAG = "loopsight.digest"
 class Mirror:
     topic = spaces.MLFLOW
 
-    def __init__(self, store: Store, queries: StoredQueries, settings: Settings) -> None:
+    def __init__(self, store: Store, analyzer: Analyzer, settings: Settings) -> None:
         assert settings.mlflow is not None
         assert settings.public_url is not None
-        self._queries = queries
+        self._queries = StoredQueries(store, analyzer)
+        self._prices = PriceList(analyzer.config.prices)
         self._mlflow = MlflowClient(settings.mlflow)
         self._dashboard_url = settings.public_url
         self._experiment_name = settings.mlflow_experiment
@@ -43,7 +46,7 @@ class Mirror:
         held = self._mlflow.trace(trace_id)
         experiment_id = held.experiment_id if held else self._experiment_id
         untimed_start = held.started_at if held else datetime.now(UTC).replace(microsecond=0)
-        tree = Tree(run, read_spans(chunks), untimed_start)
+        tree = Tree(run, read_spans(chunks), self._prices, untimed_start)
 
         if held is None or _RUN_TAG in held.tags:
             held = self._send_spans(run_id, tree, experiment_id, held)

@@ -6,16 +6,18 @@ there. A step that came without a span, as in a transcript, is given one.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from loopsight.model import Invocation, Iteration, Run, ToolCall
+from loopsight.model import Iteration, Run, ToolCall
 from loopsight.otlp import Event, Span
 from loopsight.otlp.spans import Attributes
+from loopsight.prices import PriceList
 from loopsight.text import as_text, digest
 from loopsight_collector.mirror import attributes
 
-_MS = 1_000_000
+_MICROSECOND = 1000
 _LATEST_NS = 2**63 - 1
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -24,23 +26,24 @@ _USAGE = re.compile(r"usage|token_count|\.cost\b", re.IGNORECASE)
 _LONGEST_ECHO = 2000
 """Longer attributes of a described span are its prompt or result, which it now holds anyway."""
 
-Step = Invocation | Iteration | ToolCall
+Step = Iteration | ToolCall
 
 
 class Tree:
-    def __init__(self, run: Run, received: list[Span], untimed_start: datetime) -> None:
+    def __init__(
+        self, run: Run, received: list[Span], prices: PriceList, untimed_start: datetime
+    ) -> None:
         self._run = run
-        self._spans = {span.span_id: span for span in received}
-        self._described: set[str] = set()
+        self._prices = prices
+        self._start_ns = _nanoseconds(run.started_at or untimed_start)
+        self._spans = {span.span_id: _tidied(span, self._start_ns) for span in received}
+        # A span that several parts of the run name, as all of a transcript do, is no step's own.
+        steps: list[Step] = [*run.iterations, *run.calls()]
+        named = Counter(step.span_id for step in steps)
+        named.update(invocation.span_id for invocation in run.invocations)
+        self._step_spans = {step.span_id for step in steps if named[step.span_id] == 1}
         self._iterations: dict[int, Span] = {}
         self._calls: dict[int, Span] = {}
-        self._start_ns = _nanoseconds(run.started_at or untimed_start)
-        for span in received:
-            span.attributes = {k: v for k, v in span.attributes.items() if not _USAGE.search(k)}
-            span.start_ns = span.start_ns if 0 < span.start_ns <= _LATEST_NS else self._start_ns
-            span.end_ns = (
-                span.end_ns if span.start_ns < span.end_ns <= _LATEST_NS else span.start_ns
-            )
 
         self.root = self._choose_root()
         self._add_steps()
@@ -61,10 +64,8 @@ class Tree:
         return self.root.span_id
 
     def _choose_root(self) -> Span:
-        tops = [span for span in self._spans.values() if span.parent_id not in self._spans]
-        steps: list[Step] = [*self._run.iterations, *self._run.calls()]
-        is_step = any(step.span_id == top.span_id for top in tops[:1] for step in steps)
-        if len(tops) == 1 and not is_step:
+        tops = self._orphans()
+        if len(tops) == 1 and tops[0].span_id not in self._step_spans:
             tops[0].parent_id = None
             return tops[0]
         # Under the id of a parent that never came, this root gives way to it if it ever does.
@@ -74,12 +75,11 @@ class Tree:
 
     def _add_steps(self) -> None:
         run = self._run
-        agents: dict[int | None, Span] = defaultdict(lambda: self.root)
+        agents: dict[int, Span] = defaultdict(lambda: self.root)
         for invocation in run.invocations:
             if span := self._spans.get(invocation.span_id or ""):
                 span.attributes[attributes.SPAN_TYPE] = "AGENT"
                 agents[invocation.index] = span
-        self._described.add(self.root.span_id)
 
         tools = {invocation.index: invocation.tools for invocation in run.invocations}
         previous = self.root
@@ -87,7 +87,8 @@ class Tree:
             name = f"chat {iteration.model or ''}".strip()
             span = self._span_of(iteration, name, agents[iteration.invocation], previous)
             offered = tools.get(iteration.invocation, {}).values()
-            _describe(span, attributes.of_iteration(iteration, offered), iteration.error)
+            description = attributes.of_iteration(iteration, offered, self._prices)
+            _describe(span, description, iteration.error)
             previous = self._iterations[iteration.index] = span
             for call in iteration.tool_calls:
                 previous = self._add_call(call, agents[call.invocation], previous)
@@ -101,18 +102,15 @@ class Tree:
         _describe(span, attributes.of_call(call), error)
         return span
 
-    def _span_of(self, step: Iteration | ToolCall, name: str, agent: Span, previous: Span) -> Span:
+    def _span_of(self, step: Step, name: str, agent: Span, previous: Span) -> Span:
         """The span that a step came with, or a new one just after the previous step's."""
-        span = self._spans.get(step.span_id or "")
-        if span is None or span.span_id in self._described:
-            span = self._new_span(
-                digest(self._run.id, type(step).__name__, step.index), name, agent
-            )
-            after = previous.start_ns if previous is self.root else previous.end_ns
-            start = _nanoseconds(step.started_at) if step.started_at else after
-            span.start_ns = min(start + 1000, _LATEST_NS)
-            span.end_ns = min(span.start_ns + int((step.duration_ms or 0) * _MS), _LATEST_NS)
-        self._described.add(span.span_id)
+        if step.span_id in self._step_spans and step.span_id in self._spans:
+            return self._spans[step.span_id]
+        span = self._new_span(digest(self._run.id, type(step).__name__, step.index), name, agent)
+        after = previous.start_ns if previous is self.root else previous.end_ns
+        start = _nanoseconds(step.started_at) if step.started_at else after + _MICROSECOND
+        span.start_ns = min(start, _LATEST_NS)
+        span.end_ns = min(start + int((step.duration_ms or 0) * 1000 * _MICROSECOND), _LATEST_NS)
         return span
 
     def _new_span(self, span_id: str, name: str, parent: Span | None) -> Span:
@@ -145,9 +143,8 @@ class Tree:
         children = defaultdict(list)
         for span in self._spans.values():
             children[span.parent_id].append(span)
-        orphans = [span for span in self._spans.values() if span.parent_id not in self._spans]
         reached: set[Span] = set()
-        for top in (self.root, *orphans, *self._spans.values()):
+        for top in (self.root, *self._orphans(), *self._spans.values()):
             if top not in reached and top is not self.root:
                 top.parent_id = self.root.span_id
             below = [top]
@@ -155,6 +152,22 @@ class Tree:
                 if (span := below.pop()) not in reached:
                     reached.add(span)
                     below += children[span.span_id]
+
+    def _orphans(self) -> list[Span]:
+        return [span for span in self._spans.values() if span.parent_id not in self._spans]
+
+
+def _tidied(span: Span, default_start_ns: int) -> Span:
+    """With times that MLflow's database can hold, and nothing that it would count twice."""
+    start = span.start_ns if 0 < span.start_ns <= _LATEST_NS else default_start_ns
+    kept = {key: value for key, value in span.attributes.items() if not _USAGE.search(key)}
+    return replace(
+        span,
+        start_ns=start,
+        end_ns=span.end_ns if start < span.end_ns <= _LATEST_NS else start,
+        attributes=kept,
+        events=[event for event in span.events if event.body is None],  # a body is a message
+    )
 
 
 def _describe(span: Span, description: Attributes, error: str | None) -> None:
@@ -174,4 +187,4 @@ def _mark_failure(span: Span) -> None:
 
 
 def _nanoseconds(time: datetime) -> int:
-    return min((time - _EPOCH) // timedelta(microseconds=1) * 1000, _LATEST_NS)
+    return min((time - _EPOCH) // timedelta(microseconds=1) * _MICROSECOND, _LATEST_NS)

@@ -13,7 +13,6 @@ from datetime import timedelta
 from loopsight.analysis import Analyzer
 from loopsight.errors import UnavailableError
 from loopsight.pipeline import Pipeline
-from loopsight.queries.stored import StoredQueries
 from loopsight.stores import Store, open_store
 from loopsight_collector.alerts import Alerts
 from loopsight_collector.delivery import Courier
@@ -59,11 +58,11 @@ def _analysis(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
 
 
 def _mirror(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
-    return Courier(store, Mirror(store, StoredQueries(store, analyzer), settings)).make_round
+    return Courier(store, Mirror(store, analyzer, settings)).make_round
 
 
 def _alerts(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
-    return Courier(store, Alerts(store, StoredQueries(store, analyzer), settings)).make_round
+    return Courier(store, Alerts(store, analyzer, settings)).make_round
 
 
 _ROLES = {"analysis": _analysis, "mirror": _mirror, "alerts": _alerts}
