@@ -17,7 +17,7 @@ from loopsight.queries.results import CauseDetail, Comparison, RunFilter, Scope,
 from loopsight.sides import sides_of
 
 _RUNS_PER_QUERY = 500
-_MOST_CAUSES = 10_000
+_MOST_CAUSES = 1000
 
 
 class Traces:
@@ -72,7 +72,7 @@ class Traces:
         return frame(frames.FINDINGS, rows)
 
     def causes(self, **filters: Unpack[ScopeKeywords]) -> pd.DataFrame:
-        """A row for each cause: the costliest first, then hints."""
+        """A row for each cause: the costliest first, then hints, up to 1,000."""
         causes = self._queries.causes(chosen(Scope, filters), limit=_MOST_CAUSES)
         return frame(frames.CAUSES, map(row, causes))
 

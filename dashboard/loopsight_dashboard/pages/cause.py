@@ -23,6 +23,7 @@ from loopsight_dashboard.parts.layout import (
     chart,
     columns,
     heading,
+    notice,
     stat,
     stats,
 )
@@ -150,6 +151,7 @@ def _in_words(versions: Sequence[CauseInVersion]) -> str:
 
 def _example_runs(visit: Visit, cause: Cause) -> html.Section:
     where = RunFilter(**asdict(visit.address.scope()), cause_id=cause.id)
-    runs = visit.queries.runs(where, limit=_EXAMPLE_RUNS).runs
+    runs = visit.queries.runs(where, order="wasted_iterations", limit=_EXAMPLE_RUNS).runs
     every = html.A("All runs with this cause", href=visit.address.scoped("/runs", cause=cause.id))
-    return card("Example runs", runs_table(visit, runs), aside=every)
+    examples = runs_table(visit, runs) if runs else notice(None, "None within these filters.")
+    return card("Example runs", examples, aside=every)

@@ -14,7 +14,7 @@ from loopsight_dashboard.address import link
 from loopsight_dashboard.page import Node, Page, Visit
 from loopsight_dashboard.pages.compare.versions import latest_pairs
 from loopsight_dashboard.pages.connect import connect_page
-from loopsight_dashboard.parts.causes import blind_spot_list, cause_table, is_waste
+from loopsight_dashboard.parts.causes import blind_spot_list, cause_table, is_waste, meter
 from loopsight_dashboard.parts.controls import scope_controls
 from loopsight_dashboard.parts.layout import (
     Tone,
@@ -25,9 +25,9 @@ from loopsight_dashboard.parts.layout import (
     heading,
     notice,
 )
-from loopsight_dashboard.parts.runs import runs_table, totals_strip
+from loopsight_dashboard.parts.runs import runs_table, totals_strip, version_label
 from loopsight_dashboard.parts.tables import row_link
-from loopsight_dashboard.parts.text import with_code
+from loopsight_dashboard.parts.text import muted, with_code
 
 _FIRST_CAUSES = 4
 _MOST_CAUSES = 200
@@ -86,7 +86,7 @@ def _cause_card(visit: Visit, name: str, title: str, causes: Sequence[Cause]) ->
 
 
 def _latest_changes(visit: Visit, scope: Scope) -> Node:
-    pairs = latest_pairs(visit.queries.versions(scope))[:_LATEST_CHANGES]
+    pairs = latest_pairs(visit.queries.versions(Scope(agent=scope.agent)))[:_LATEST_CHANGES]
     if not pairs:
         return None
     rows = [_change(visit, before, after) for before, after in pairs]
@@ -99,13 +99,19 @@ def _change(visit: Visit, before: Version, after: Version) -> html.Li:
     href = link("/compare", agent=after.agent, before=before.version, after=after.version)
     words = f"Compare version {clip(before.version, 12)} with {clip(after.version, 12)}"
     verdict = badge(comparison.verdict.capitalize(), _VERDICTS[comparison.verdict])
-    return html.Li(
-        [
-            html.H3([clip(after.agent, 40), verdict]),
-            html.P(with_code(comparison.explanation)),
-            row_link(words, href),
-        ]
-    )
+    explanation = html.P(with_code(comparison.explanation))
+    title = html.H3([clip(after.agent, 40), verdict])
+    return html.Li([title, explanation, _rates(before, after), row_link(words, href)])
+
+
+def _rates(*versions: Version) -> html.Div:
+    """Wasted iterations per run, as a bar for each version."""
+    rates = [version.wasted_iterations / version.runs for version in versions]
+    cells: list[Node] = []
+    for version, rate in zip(versions, rates, strict=True):
+        bar = meter(rate / (max(rates) or 1))
+        cells += [muted(version_label(clip(version.version, 12))), bar, html.B(f"{rate:.2f}")]
+    return html.Div(cells, className="rates")
 
 
 def _trends(visit: Visit, scope: Scope, totals: Totals) -> Node:

@@ -12,7 +12,7 @@ from loopsight_dashboard.page import Content, Node, Page, Visit
 from loopsight_dashboard.parts.controls import scope_controls, text_box
 from loopsight_dashboard.parts.layout import badge, heading, notice, toolbar
 from loopsight_dashboard.parts.runs import run_title, status_badge, totals_strip, waste_strip
-from loopsight_dashboard.parts.tables import Column, cursor_pager, row_link, table, two_lines
+from loopsight_dashboard.parts.tables import Column, cursor_pager, pager, row_link, table, two_lines
 from loopsight_dashboard.parts.text import joined, muted, price, prose, with_code
 
 _PAGE_SIZE = 50
@@ -26,7 +26,9 @@ def sessions_page(visit: Visit) -> Page:
 
 def _all_sessions(visit: Visit) -> Page:
     address = visit.address
-    sessions = visit.queries.sessions(address.run_filter(), limit=_PAGE_SIZE)
+    page = address.number("page") or 1
+    newest = visit.queries.sessions(address.run_filter(), limit=page * _PAGE_SIZE + 1)
+    sessions = newest[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE]
     search = text_box("q", "Search", address.get("q"), "question, answer, tool or error")
     content: list[Node] = [
         heading("Sessions"),
@@ -46,9 +48,11 @@ def _all_sessions(visit: Visit) -> Page:
         )
         content.append(notice("No sessions", with_code(how)))
     else:
-        content.append(html.Section(table(columns, sessions), className="card"))
-    if len(sessions) == _PAGE_SIZE:
-        content.append(muted(f"The {_PAGE_SIZE} most recently active. Search to find others."))
+        newer = address.changed(page=page - 1) if page > 1 else None
+        older = address.changed(page=page + 1) if len(newest) > page * _PAGE_SIZE else None
+        links = pager(f"Page {page}", ("Newer", newer), ("Older", older))
+        listing = [table(columns, sessions), links if newer or older else None]
+        content.append(html.Section(listing, className="card"))
     return Page(title="Sessions", content=content, live=True)
 
 
@@ -76,7 +80,7 @@ def _one_session(visit: Visit, session_id: str) -> Page:
         heading(
             clip(session_id, 200),
             above=[html.A("Sessions", href="/sessions"), html.Span("Session")],
-            below=joined(first.agent, first.user and f"user {first.user}"),
+            below=joined(first.agent, first.user),
         ),
         totals_strip(totals),
         html.Ol([_turn(visit, run) for run in found.runs], className="turns"),

@@ -6,12 +6,14 @@ from dash import html
 
 from loopsight.formatting import count, duration
 from loopsight.queries.results import Delivery, FailedAnalysis, Status
+from loopsight_dashboard.address import run_path
 from loopsight_dashboard.page import Content, Node, Page, Visit
 from loopsight_dashboard.parts.causes import blind_spot_list
 from loopsight_dashboard.parts.layout import (
     badge,
     card,
     columns,
+    download,
     heading,
     notice,
     padded,
@@ -22,7 +24,7 @@ from loopsight_dashboard.parts.tables import Column, table
 from loopsight_dashboard.parts.text import block, joined, pairs, with_code
 
 _WORKER_SILENCE = timedelta(minutes=1)
-_OUTBOXES = {"mlflow": "MLflow mirror", "mirror": "MLflow mirror"}
+_OUTBOXES = {"mlflow": "MLflow mirror", "alerts": "Alerts"}
 
 
 def status_page(visit: Visit) -> Page:
@@ -84,7 +86,10 @@ def _analysis(status: Status) -> html.Section:
 
 
 def _deliveries(status: Status) -> html.Section:
-    rows = {"MLflow mirror": with_code("Off. `loopsight serve --mlflow URL` starts it.")}
+    rows = {
+        "MLflow mirror": with_code("Off. `loopsight serve --mlflow URL` starts it."),
+        "Alerts": with_code("Off. `loopsight serve --webhook URL` starts them."),
+    }
     for delivery in status.deliveries:
         rows[_OUTBOXES.get(delivery.topic, delivery.topic.capitalize())] = _delivery(delivery)
     return card("Mirror and alerts", padded(pairs(rows)))
@@ -106,7 +111,8 @@ def _failures(status: Status) -> Node:
         return None
     failure_columns: list[Column[FailedAnalysis]] = [
         Column("Trace", lambda failure: html.Code(failure.trace_id), "text"),
-        Column("Error", lambda failure: block(failure.error), "wide"),
+        Column("Error", lambda failure: block(failure.error), "prose"),
+        Column("Spans", lambda f: download("Download OTLP", f"{run_path(f.trace_id)}/otlp.json")),
     ]
     return card(
         "Traces that could not be analysed",

@@ -8,16 +8,18 @@ from dash import html
 from loopsight.formatting import count, duration, money, share
 from loopsight.queries.results import RequirementUsage, Usage
 from loopsight.text import clip
+from loopsight_dashboard.address import cause_path
 from loopsight_dashboard.page import Content, Node, Page, Visit
+from loopsight_dashboard.parts.causes import is_waste
 from loopsight_dashboard.parts.controls import scope_controls
 from loopsight_dashboard.parts.layout import card, heading, notice
-from loopsight_dashboard.parts.steps import EFFECTS
+from loopsight_dashboard.parts.steps import effect_on
 from loopsight_dashboard.parts.tables import Column, row_link, table, two_lines, window
 from loopsight_dashboard.parts.text import compact, muted, price
 
 _TOOLS_PER_PAGE = 50
 _MOST_ROWS = 100
-_WRONG_ARGUMENTS = 4
+_WRONG_ARGUMENTS = 3
 
 
 def tools_page(visit: Visit) -> Page:
@@ -43,10 +45,19 @@ def _tools(visit: Visit, tools: Sequence[Usage]) -> html.Section:
         runs = visit.address.scoped("/runs", tool=tool.name)
         return row_link(html.Code(clip(tool.name, 60)), runs)
 
+    causes = visit.queries.causes(visit.address.scope())
+    costliest = {cause.tool: cause for cause in reversed(causes) if is_waste(cause)}
+
+    def costliest_cause(tool: Usage) -> Node:
+        if (cause := costliest.get(tool.name)) is None:
+            return None
+        return html.A(cause.title.replace("`", ""), href=visit.address.scoped(cause_path(cause.id)))
+
     shown = window(visit.address, tools, _TOOLS_PER_PAGE, "Tools")
     columns: list[Column[Usage]] = [
         Column("Tool", name, "text"),
-        Column("Arguments most often wrong", _wrong_arguments, "wide"),
+        Column("Arguments most often wrong", _wrong_arguments, "text"),
+        Column("Costliest cause", costliest_cause, "wide"),
         *_MEASURES,
     ]
     return card("Tools", table(columns, shown.rows), shown.pager, aside="costliest waste first")
@@ -70,8 +81,8 @@ def _requirements(usages: Sequence[RequirementUsage]) -> html.Section:
         return card("Requirements", notice(None, "No requirement fired in these runs."))
     columns: list[Column[RequirementUsage]] = [
         Column("Agent", lambda usage: clip(usage.agent, 32), "text"),
-        Column("Requirement", lambda usage: usage.requirement, "wide"),
-        Column("Effect", _effect, "text"),
+        Column("Requirement", lambda usage: clip(usage.requirement, 60), "text"),
+        Column("Effect", lambda usage: effect_on(usage.effect, usage.tool), "wide"),
         Column("Fired", lambda usage: count(usage.triggers, "time")),
         Column("In", lambda usage: count(usage.runs, "run")),
     ]
@@ -79,13 +90,9 @@ def _requirements(usages: Sequence[RequirementUsage]) -> html.Section:
     return card("Requirements", table(columns, busiest))
 
 
-def _effect(usage: RequirementUsage) -> Content:
-    return [f"{EFFECTS.get(usage.effect, usage.effect)} ", html.Code(clip(usage.tool, 40))]
-
-
 def _wrong_arguments(usage: Usage) -> Content:
     return [
-        html.Span([html.Code(name), muted(f" in {count(times, 'call')}")], className="tally")
+        html.Div([html.Code(clip(name, 48)), muted(f" in {count(times, 'call')}")])
         for name, times in Counter(usage.invalid_fields).most_common(_WRONG_ARGUMENTS)
     ]
 

@@ -9,7 +9,7 @@ from loopsight.model import Cause
 from loopsight.queries.results import BlindSpot
 from loopsight.text import clip
 from loopsight_dashboard.address import Address, cause_path
-from loopsight_dashboard.page import Content, Node
+from loopsight_dashboard.page import Content
 from loopsight_dashboard.parts.layout import Tone, badge
 from loopsight_dashboard.parts.tables import Column, row_link, table, two_lines
 from loopsight_dashboard.parts.text import price, with_code
@@ -49,7 +49,7 @@ def cause_table(address: Address, causes: Sequence[Cause]) -> html.Div:
 
     def wasted(cause: Cause) -> Content:
         amount = html.B(price(cause.wasted_cost_usd, cause.wasted_tokens), className="waste")
-        return [amount, _meter(weight(cause) / heaviest)]
+        return [amount, meter(weight(cause) / heaviest) if weight(cause) else None]
 
     columns: list[Column[Cause]] = [
         Column("Cause and fix", description, "prose"),
@@ -73,9 +73,7 @@ def _at_stake(cause: Cause) -> Content:
     return two_lines(estimate, duration(cause.hint_ms) if cause.hint_ms else None)
 
 
-def _meter(fraction: float) -> Node:
-    if not fraction:
-        return None
+def meter(fraction: float) -> html.Div:
     return html.Div(html.Div(style={"width": f"{fraction:.1%}"}), className="meter")
 
 

@@ -25,7 +25,7 @@ from loopsight_dashboard.parts.text import (
     words,
 )
 
-EFFECTS = {
+_EFFECTS = {
     "forced": "forced",
     "forbidden": "forbade",
     "hidden": "hid",
@@ -68,7 +68,7 @@ def note(label: str, tone: Tone, *content: Node) -> html.Div:
     return html.Div([html.B(label), html.Div(content)], className=f"note-line {tone}")
 
 
-def circumstances(iteration: Iteration) -> list[Node]:
+def circumstances(iteration: Iteration, previous: Iteration | None = None) -> list[Node]:
     """What shaped a model call: retries, requirements and a cut history."""
     notes: list[Node] = [
         note(
@@ -79,7 +79,10 @@ def circumstances(iteration: Iteration) -> list[Node]:
         )
         for retry in iteration.retries[-_MOST_NOTES:]
     ]
-    notes += _decisions(iteration.decisions)
+    if iteration.decisions and previous and previous.decisions == iteration.decisions:
+        notes.append(note("Requirements", "info", muted(f"as in iteration {previous.index + 1}")))
+    elif iteration.decisions:
+        notes.append(note("Requirements", "info", *_decisions(iteration.decisions)))
     if iteration.compacted:
         notes.append(note("History", "plain", "Cut or summarised before this call."))
     return notes
@@ -90,15 +93,20 @@ def _decisions(decisions: Sequence[Decision]) -> list[Node]:
     for decision in decisions:
         tools[decision.requirement, decision.effect, decision.reason].append(decision.tool)
     return [
-        note(
-            "Requirement",
-            "info",
-            f"{requirement} {EFFECTS.get(effect, effect)} ",
-            html.Code(clip(", ".join(names), 200)),
-            muted(f" · {clip(reason, 300)}") if reason else None,
+        html.Div(
+            [
+                f"“{clip(requirement, 100)}” ",
+                *effect_on(effect, ", ".join(names)),
+                muted(f" · {clip(reason, 300)}") if reason else None,
+            ]
         )
         for (requirement, effect, reason), names in tools.items()
     ]
+
+
+def effect_on(effect: str, tools: str) -> list[Node]:
+    """What a requirement did, as in "forbade search"."""
+    return [f"{_EFFECTS.get(effect, effect)} ", html.Code(clip(tools, 200))]
 
 
 def reply(iteration: Iteration, limit: int = EXCERPT) -> list[Node]:

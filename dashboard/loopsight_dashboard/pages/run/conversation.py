@@ -35,13 +35,21 @@ def conversation(
         agents = [ancestor.agent for ancestor in lineage(run, invocation)]
         items: list[Node] = [_agent_heading(agents) if len(run.invocations) > 1 else None]
         for group in fold_repeats(list(own_steps)):
-            drawn = [node for step in group for node in _step(address, step, step is selected)]
+            drawn = [node for step in group for node in _step(address, run, step, step is selected)]
             items += drawn if len(group) == 1 else [_fold(group, drawn, selected)]
         depth = max(len(agents) - 1, 0)
         sections.append(
             html.Div(items, className="sub-agent" if depth else "", style={"--depth": depth})
         )
-    return html.Div(sections, className="conversation")
+    return html.Div([*sections, _answer(run, steps)], className="conversation")
+
+
+def _answer(run: Run, steps: Sequence[Step]) -> Node:
+    """The answer, after the last iteration, if it came by way of a tool and not as a reply."""
+    last = run.iterations[-1] if run.iterations else None
+    if not (run.answer and last and any(step.source is last for step in steps)) or last.reply:
+        return None
+    return html.Div([html.H4("Answer"), prose(run.answer)], className="message answer")
 
 
 def _agent_heading(agents: Sequence[str]) -> html.H3:
@@ -51,7 +59,7 @@ def _agent_heading(agents: Sequence[str]) -> html.H3:
     return html.H3([kind, clip(agent, 60), handed], className="agent")
 
 
-def _step(address: Address, step: Step, selected: bool) -> list[Node]:
+def _step(address: Address, run: Run, step: Step, selected: bool) -> list[Node]:
     source, href = step.source, step.href(address)
     head: list[Node] = [html.A(step.title, href=href, className="name")]
     head.append(badge("Wasted", "waste") if source.wasted else None)
@@ -60,8 +68,9 @@ def _step(address: Address, step: Step, selected: bool) -> list[Node]:
     if isinstance(source, Iteration):
         head.append(muted(joined(clip(source.model or "", 40), usage(source))))
         head.append(html.A("Prompt", href=href, **aria(label=f"Prompt of {step.title.lower()}")))
+        previous = run.iterations[source.index - 1] if source.index else None
         before = _new_messages(source.new_messages, href)
-        body = [*circumstances(source), *reply(source, _ANSWER_LENGTH)]
+        body = [*circumstances(source, previous), *reply(source, _ANSWER_LENGTH)]
     body += [tool_call(call, step.findings_of(call)) for call in step.calls[:_MOST_CALLS]]
     if (more := len(step.calls) - _MOST_CALLS) > 0:
         body.append(html.A(count(more, "more tool call"), href=href))

@@ -36,7 +36,7 @@ def _causes(visit: Visit, run: Run) -> html.Section:
     for finding in run.findings:
         by_cause[finding.cause_id].append(finding)
     if not by_cause:
-        text = "None in what could be seen." if run.blind_spots else "No waste found."
+        text = "No waste found in what could be seen." if run.blind_spots else "No waste found."
         return card("Findings", notice(None, text))
     ranked = sorted(by_cause.values(), key=lambda found: -sum(f.tokens for f in found if f.counted))
     rows = [_cause(visit, findings) for findings in ranked[:_MOST_CAUSES]]

@@ -1,0 +1,88 @@
+"""Pages over a store that starts empty, fills up and is triaged."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import card, follow, stat, visit
+from tests.support.exports import agent_run, agent_runs, send
+from tests.support.server import running_server
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture
+def server(tmp_path):
+    with running_server(tmp_path) as running:
+        yield running
+
+
+def test_an_empty_store_says_how_to_connect_until_a_run_arrives(page, server):
+    visit(page, "/runs")
+    expect(page.locator("main")).to_contain_text("No runs yet")
+    for section, words in {
+        "Tools": "No tool was called",
+        "Sessions": "No sessions",
+        "Compare": "no two versions",
+        "Status": "never",
+        "Overview": f"OTEL_EXPORTER_OTLP_ENDPOINT={server.url}",
+    }.items():
+        follow(page, section)
+        expect(page.locator("main")).to_contain_text(words)
+
+    send(server, agent_run(1, failures=1))
+    expect(card(page, "Costliest causes")).to_contain_text("weather is called without day")
+
+
+def test_runs_arrive_live_unless_paused_or_while_typing(page, server):
+    def list_ignores_run(number):
+        send(server, agent_run(number))
+        server.wait_until_analysed()
+        page.clock.run_for(10_000)
+        page.wait_for_timeout(1000)
+        expect(stat(page, "Runs")).to_have_text(str(number - 1))
+
+    page.clock.install()
+    visit(page, "/runs")
+    send(server, agent_run(1))
+    expect(stat(page, "Runs")).to_have_text("1")
+
+    page.get_by_label("Search").fill("Ro")
+    list_ignores_run(2)
+    expect(page.get_by_label("Search")).to_have_value("Ro")
+    page.get_by_label("Search").fill("")
+
+    follow(page, "Pause")
+    expect(page.get_by_role("link", name="Resume")).to_be_visible()
+    list_ignores_run(3)
+    follow(page, "Resume")
+    expect(stat(page, "Runs")).to_have_text("3")
+
+
+def test_triage_leaves_the_totals_is_undone_and_flags_a_regression(page, server):
+    send(server, agent_runs(range(3), failures=2))
+    server.wait_until_analysed()
+    visit(page, "/")
+    expect(stat(page, "Wasted iterations")).to_have_text("6")
+    follow(page, "is called without day")
+
+    page.get_by_label("Note").fill("The tool is **being** replaced")
+    page.get_by_role("button", name="Not waste").click()
+    expect(card(page, "Triage").locator("blockquote")).to_have_text(
+        "The tool is **being** replaced"
+    )
+    follow(page, "Overview")
+    expect(stat(page, "Wasted iterations")).to_have_text("0")
+    card(page, "Marked as not waste").get_by_role("link").click()
+
+    page.get_by_role("button", name="Undo").click()
+    expect(stat(page, "Wasted iterations")).to_have_text("6")
+    page.get_by_label("Note").fill("x" * 10_001)
+    page.get_by_role("button", name="Mark resolved").click()
+    expect(card(page, "Triage").get_by_role("alert")).to_contain_text("Not saved")
+    page.get_by_label("Note").fill("Gave it a default")
+    page.get_by_role("button", name="Mark resolved").click()
+    expect(page.locator(".heading .badge").first).to_have_text("Resolved")
+
+    follow(page, "Overview")
+    send(server, agent_run(100, failures=1), version="2")
+    expect(card(page, "Costliest causes")).to_contain_text("Regressed")
