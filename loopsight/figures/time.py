@@ -13,7 +13,7 @@ _FEWEST_STEPS = 8
 
 
 def spend_over_time(timeline: Timeline, *, zone: tzinfo = UTC) -> go.Figure:
-    """Useful and wasted spend in each period: dollars, or tokens if no run has a price."""
+    """Spend in each period, with its wasted part: dollars, or tokens if no run has a price."""
     periods = timeline.periods
     priced = any(period.cost_usd is not None for period in periods)
     spent = [(period.cost_usd or 0) if priced else period.tokens for period in periods]
@@ -22,7 +22,7 @@ def spend_over_time(timeline: Timeline, *, zone: tzinfo = UTC) -> go.Figure:
     common = {**_points(timeline, periods, zone), "width": timeline.step_seconds * 780}
     return figure(
         go.Bar(name="Wasted", y=wasted, marker=WASTED_BAR, **common),
-        go.Bar(name="Useful", y=useful, marker=USEFUL_BAR, **common),
+        go.Bar(name="Not wasted", y=useful, marker=USEFUL_BAR, **common),
         showlegend=True,
         hovermode="x unified",
         xaxis=_time_axis(timeline, zone),

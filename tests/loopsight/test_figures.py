@@ -23,14 +23,17 @@ def series(figure):
 
 def test_useful_and_wasted_spend_add_up_to_the_cost(sample):
     bars, runs = series(figures.spend_over_time(sample.timeline())), sample.runs()
-    wasted, useful = sum(bars["Wasted"].y), sum(bars["Useful"].y)
+    wasted, useful = sum(bars["Wasted"].y), sum(bars["Not wasted"].y)
     assert wasted == pytest.approx(runs["wasted_cost_usd"].sum(), rel=1e-4)
     assert wasted + useful == pytest.approx(runs["cost_usd"].sum(), rel=1e-4)
 
 
 def test_waste_is_hatched_as_well_as_coloured(sample):
     bars = series(figures.spend_over_time(sample.timeline()))
-    assert (bars["Wasted"].marker.pattern.shape, bars["Useful"].marker.pattern.shape) == ("/", None)
+    assert (bars["Wasted"].marker.pattern.shape, bars["Not wasted"].marker.pattern.shape) == (
+        "/",
+        None,
+    )
 
 
 def test_unpriced_runs_are_plotted_in_tokens_and_in_the_given_zone():

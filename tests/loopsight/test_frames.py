@@ -1,6 +1,7 @@
 """`loopsight.open()`: DataFrames, filters, and a run that draws itself."""
 
 import json
+import re
 import subprocess
 import sys
 from datetime import UTC, date, datetime
@@ -11,6 +12,7 @@ import pytest
 
 import loopsight
 from tests.support.exports import agent_run, agent_runs, run_id, send
+from tests.support.programs import ROOT
 from tests.support.server import running_server
 from tests.support.staged_runs import MARKUP, SAMPLE, long_run, marked_up_run
 from tests.support.stores import Rig
@@ -151,3 +153,13 @@ def test_a_long_run_draws_only_its_start(stored):
 def test_the_dashboard_does_not_load_pandas():
     code = "import sys, loopsight_dashboard; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_manual_lists_each_frames_columns_and_its_examples_run(sample, monkeypatch):
+    manual = (ROOT / "docs" / "notebooks.md").read_text()
+    for name in FRAMES:
+        assert (
+            ", ".join(f"`{column}`" for column in getattr(sample, name)(agent="nobody")) in manual
+        )
+    monkeypatch.chdir(ROOT)
+    exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})

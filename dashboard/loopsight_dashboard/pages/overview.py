@@ -123,7 +123,7 @@ def _trends(visit: Visit, scope: Scope, totals: Totals) -> Node:
     cards = [
         card(
             "Tokens over time" if totals.cost_usd is None else "Spend over time",
-            chart(spend, "Useful and wasted spend over time", timeline="spend"),
+            chart(spend, "Spend over time, with its wasted part", timeline="spend"),
         ),
         card("Share of iterations wasted", chart(wasted, "Waste over time", timeline="share")),
         _latest_changes(visit, scope),
