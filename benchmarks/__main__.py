@@ -6,26 +6,29 @@ import platform
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import growth, long_runs, versus
 from benchmarks.workloads import real_prose
 
+_RUNTIME = [sys.executable, "-m", "benchmarks.runtime"]
+PARTS: dict[str, Callable[[argparse.Namespace], object]] = {
+    "versus": lambda args: versus.run(real_prose(args.text), args.scale),
+    "growth": lambda args: growth.run(args.scale),
+    "long-runs": lambda args: long_runs.run(args.scale),
+    "runtime": lambda _: subprocess.run(_RUNTIME, check=True),
+}
+
 
 def main() -> None:
-    parts = {
-        "versus": lambda: versus.run(real_prose(args.text), args.scale),
-        "growth": lambda: growth.run(args.scale),
-        "long-runs": lambda: long_runs.run(args.scale),
-        "runtime": lambda: subprocess.run([sys.executable, "-m", "benchmarks.runtime"], check=True),
-    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--text", type=Path, metavar="FILE", help="your own real text, in UTF-8")
     parser.add_argument("--scale", type=float, default=1.0, help="0.1 gives a tenth of each load")
     args = parser.parse_args()
-    if unknown := set(args.parts) - set(parts):
+    if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}")
 
     started = time.monotonic()
@@ -34,8 +37,8 @@ def main() -> None:
         f"{platform.python_version()}, {os.cpu_count()} cores, {platform.machine()}",
         flush=True,
     )
-    for name in args.parts or parts:
-        parts[name]()
+    for name in args.parts or PARTS:
+        PARTS[name](args)
     print(f"\nThat took {(time.monotonic() - started) / 60:.1f} minutes.")
 
 

@@ -68,11 +68,7 @@ def failover(folder: Path, stack: ExitStack) -> None:
 
     with ThreadPoolExecutor() as pool:
         sending = pool.submit(send, str(server.http.base_url.join("/v1/traces")), batches, {}, 4)
-        wait_until(lambda: server.get("stats")["runs"] > _RUNS / 3 or sending.done())
-        if sending.done():
-            raise SystemExit(
-                f"the load ended before the primary could be killed: {sending.result()}"
-            )
+        wait_until(lambda: client.loopsight.traces.estimated_document_count() > _RUNS / 3)
         kill(members[client.admin.command("hello")["primary"]])
         killed = time.monotonic()
         client.trial.probe.insert_one({})

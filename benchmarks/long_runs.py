@@ -68,7 +68,7 @@ def _lengths() -> None:
 
 
 def _span_by_span() -> None:
-    rows = []
+    rows: list[list[str | float]] = []
     for steps in (_USUAL_STEPS, 10 * _USUAL_STEPS, 30 * _USUAL_STEPS):
         spans = _run_of(steps)
         megabytes = sum(span.ByteSize() for span in spans) / 1e6

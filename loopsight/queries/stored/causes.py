@@ -9,7 +9,7 @@ from loopsight.errors import NotFoundError
 from loopsight.model import Cause, CauseTotals, Finding
 from loopsight.queries.results import CauseDetail, CauseInVersion, Scope, Triage
 from loopsight.stores import Store
-from loopsight.stores.measures import read_figure, read_figures
+from loopsight.stores.measures import read_figure, read_figures, to_amounts
 from loopsight.stores.records import Selection
 from loopsight.stores.rows import read_findings, select
 from loopsight.stores.tallies import HOUR
@@ -106,16 +106,18 @@ def _by_version(store: Store, cause: Cause, scope: Scope) -> list[CauseInVersion
         (tally.agent, tally.version): tally.amounts
         for tally in store.runs.tallies("cause", scope, ["agent", "version"], name=cause.id)
     }
-    nothing = {"wasted_cost_known": float(cause.wasted_cost_usd is not None)}
-    return [
-        CauseInVersion(
-            version=tally.version,
-            run_agent=tally.agent,
-            agent_runs=int(tally.amounts["traces"]),
-            runs=read_figure(amounts, "runs"),
-            wasted_iterations=read_figure(amounts, "wasted_iterations"),
-            wasted_cost_usd=read_figure(amounts, "wasted_cost_usd"),
+    nothing = to_amounts(wasted_cost_usd=None if cause.wasted_cost_usd is None else 0)
+    found = []
+    for tally in sorted(versions, key=lambda tally: (tally.earliest, tally.version)):
+        amounts = shown.get((tally.agent, tally.version), nothing)
+        found.append(
+            CauseInVersion(
+                version=tally.version,
+                run_agent=tally.agent,
+                agent_runs=int(tally.amounts["traces"]),
+                runs=read_figure(amounts, "runs"),
+                wasted_iterations=read_figure(amounts, "wasted_iterations"),
+                wasted_cost_usd=read_figure(amounts, "wasted_cost_usd"),
+            )
         )
-        for tally in sorted(versions, key=lambda tally: (tally.earliest, tally.version))
-        for amounts in [shown.get((tally.agent, tally.version), nothing)]
-    ]
+    return found

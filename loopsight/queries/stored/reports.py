@@ -1,6 +1,7 @@
 """Reports that are summed from tallies, and so cost the same however many runs there are."""
 
 from collections import defaultdict
+from functools import partial
 
 from loopsight.queries.results import (
     BlindSpot,
@@ -101,22 +102,23 @@ def models(store: Store, scope: Scope) -> list[Usage]:
 
 def _usage(store: Store, kind: TallyKind, scope: Scope) -> list[Usage]:
     """The most wasteful first, then the most used."""
-    usage = [
-        Usage(
-            name=name or "unknown",
-            calls=read_figure(amounts, "calls"),
-            failures=read_figure(amounts, "failures"),
-            mean_ms=read_figure(amounts, "duration_ms") / timed if timed else None,
-            tokens=read_figure(amounts, "tokens"),
-            cost_usd=read_figure(amounts, "cost_usd"),
-            wasted_calls=read_figure(amounts, "wasted_calls"),
-            wasted_tokens=read_figure(amounts, "wasted_tokens"),
-            wasted_cost_usd=read_figure(amounts, "wasted_cost_usd"),
-        )
-        for name, amounts in _by_name(store, kind, scope, most="calls")
-        for timed in [amounts["timed_calls"]]
-    ]
+    usage = [_use(name, amounts) for name, amounts in _by_name(store, kind, scope, most="calls")]
     return sorted(usage, key=lambda use: (-(use.wasted_cost_usd or 0), -use.wasted_tokens))
+
+
+def _use(name: str, amounts: Amounts) -> Usage:
+    figure, timed = partial(read_figure, amounts), amounts["timed_calls"]
+    return Usage(
+        name=name or "unknown",
+        calls=figure("calls"),
+        failures=figure("failures"),
+        mean_ms=figure("duration_ms") / timed if timed else None,
+        tokens=figure("tokens"),
+        cost_usd=figure("cost_usd"),
+        wasted_calls=figure("wasted_calls"),
+        wasted_tokens=figure("wasted_tokens"),
+        wasted_cost_usd=figure("wasted_cost_usd"),
+    )
 
 
 def requirements(store: Store, scope: Scope) -> list[RequirementUsage]:

@@ -1,13 +1,11 @@
 """Claiming traces, and saving what was found in them."""
 
-import secrets
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import fields
-from typing import Any
 
 from pymongo import DeleteMany, UpdateOne
 
 from loopsight.queries.results import FailedAnalysis
+from loopsight.stores.mongodb import leases
 from loopsight.stores.mongodb.database import PROMPT_SECONDS, faults, write_all
 from loopsight.stores.mongodb.eraser import Eraser
 from loopsight.stores.mongodb.ledger import book_shares, offer_share
@@ -16,18 +14,10 @@ from loopsight.stores.mongodb.runs import write_runs
 from loopsight.stores.mongodb.schema import Database, Document
 from loopsight.stores.mongodb.traces import insert_chunks, record_arrivals
 from loopsight.stores.records import Claim, Outcome, QueueState
-from loopsight.stores.schedule import (
-    BATCH_TRACES,
-    GATHER_SECONDS,
-    RECENT_FAILURES,
-    WHEN_IDLE,
-    Candidate,
-    choose_batch,
-    thread_arrivals,
-)
+from loopsight.stores.schedule import RECENT_FAILURES, WHEN_IDLE, thread_arrivals
 
-_CLAIM_FIELDS = [field.name for field in fields(Claim) if field.name != "trace_id"]
-_NO_LEASE = {"lease": None, "leased_until": 0, "attempts": 0}
+_PENDING = {"due": {"$gte": 0}, "pending_since": {"$gte": 0}}
+_FAILED = {"failed_at": {"$gte": 0}}
 _MARKED_AT_ONCE = 5000
 
 
@@ -40,153 +30,88 @@ class MongoQueue:
 
     @faults(PROMPT_SECONDS)
     def backlog(self) -> int:
-        return self._traces.count_documents(
-            {"due": {"$lt": WHEN_IDLE}, "pending_since": {"$gt": 0}}
-        )
+        return self._traces.count_documents({**_PENDING, "due": {"$lt": WHEN_IDLE}})
 
     @faults()
     def state(self) -> QueueState:
-        pending = {"due": {"$gte": 0}, "pending_since": {"$gt": 0}}
+        traces = self._traces
         summing = {"_id": None, "count": {"$sum": 1}, "oldest": {"$min": "$pending_since"}}
-        waiting = next(self._traces.aggregate([{"$match": pending}, {"$group": summing}]), {})
-        unbooked = self._traces.count_documents({"unbooked": True, "pending_since": None})
-        latest = self._traces.find_one({}, ["last_received"], sort=[("last_received", -1)]) or {}
-        failed = {"failed_at": {"$gte": 0}}
-        failures = self._traces.find(failed, ["error"]).sort("failed_at", -1).limit(RECENT_FAILURES)
+        waiting: Document = next(traces.aggregate([{"$match": _PENDING}, {"$group": summing}]), {})
+        unbooked = traces.count_documents({"unbooked": True, "pending_since": None})
+        latest = traces.find_one({}, ["last_received"], sort=[("last_received", -1)]) or {}
+        failures = traces.find(_FAILED, ["error"]).sort("failed_at", -1).limit(RECENT_FAILURES)
         recent = [FailedAnalysis(trace_id=trace["_id"], error=trace["error"]) for trace in failures]
         return QueueState(
             pending=waiting.get("count", 0) + unbooked,
             oldest_pending=waiting.get("oldest"),
             last_received=latest.get("last_received"),
-            failed=self._traces.count_documents(failed) if recent else 0,
+            failed=traces.count_documents(_FAILED) if recent else 0,
             recent_failures=recent,
         )
 
+    @faults()
     def claim(self) -> list[Claim]:
         now = self._clock()
-        due = self._claim({"due": {"$lte": now}, "rest_until": {"$lte": now}})
-        return due or self._claim({"due": WHEN_IDLE})
-
-    def claim_pending(self, since: float, among: Collection[str] | None = None) -> list[Claim]:
-        pending = {"due": {"$gte": 0}, "pending_since": {"$lte": since}}
-        return self._claim(pending if among is None else {"_id": {"$in": list(among)}, **pending})
+        due = {"due": {"$lte": now}, "rest_until": {"$lte": now}}
+        return leases.take_leases(self._database, due, now) or leases.take_leases(
+            self._database, {"due": WHEN_IDLE}, now
+        )
 
     @faults()
-    def _claim(self, condition: Document) -> list[Claim]:
-        now, lease = self._clock(), secrets.randbits(63)
-        free = {**condition, "leased_until": {"$lte": now}, "erasing": None}
-        found = self._traces.find(free, ["size", "attempts"], batch_size=BATCH_TRACES)
-        candidates = [
-            Candidate(trace["_id"], trace["size"], trace.get("attempts", 0))
-            for trace in found.sort("due").limit(BATCH_TRACES)
-        ]
-        if not candidates:
-            return []
-        batch, seconds = choose_batch(candidates)
-        self._traces.update_many(
-            {**free, "_id": {"$in": batch}},
-            {
-                "$set": {"lease": lease, "leased_until": now + seconds, "due": now + seconds},
-                "$inc": {"serial": 1, "attempts": 1},
-            },
-        )
-        won = self._traces.find({"_id": {"$in": batch}, "lease": lease}, _CLAIM_FIELDS)
-        return [
-            Claim(trace_id=trace.pop("_id"), **(dict.fromkeys(_CLAIM_FIELDS) | trace))
-            for trace in won.batch_size(BATCH_TRACES)
-        ]
+    def claim_pending(self, since: float, among: Collection[str] | None = None) -> list[Claim]:
+        pending: Document = {**_PENDING, "pending_since": {"$lte": since}}
+        if among is not None:
+            pending["_id"] = {"$in": list(among)}
+        return leases.take_leases(self._database, pending, self._clock())
 
     @faults()
     def finish(self, outcomes: Sequence[Outcome]) -> None:
-        if not outcomes:
-            return
         database, now = self._database, self._clock()
-        still_held = self._held([outcome.claim for outcome in outcomes])
-        held = [outcome for outcome in outcomes if outcome.claim.trace_id in still_held]
+        claims = [outcome.claim for outcome in outcomes]
+        held_ids = leases.still_held(database, claims)
+        held = [outcome for outcome in outcomes if outcome.claim.trace_id in held_ids]
         write_runs(database, held)
         post_parcels(database, held, now)
         self._merge(held, now)
         self._link(held, now)
-        ended = self._end_leases([(outcome.claim, _results(outcome)) for outcome in held], now)
-        if ended < len(outcomes):
-            self._undo([outcome.claim for outcome in outcomes], written=still_held)
+        results = {outcome.claim: _results(outcome) for outcome in held}
+        if leases.end_leases(database, results, now) < len(claims):
+            leases.release_erased(database, claims)
+            self._mend(claims, written=held_ids)
         book_shares(database)
 
     @faults()
     def fail(self, claim: Claim, error: str) -> None:
         now = self._clock()
         results = {"error": error, "failed_at": now, "dated": claim.last_received}
-        if not self._end_leases([(claim, results)], now):
-            self._undo([claim], written=())
-
-    def _held(self, claims: Sequence[Claim]) -> set[str]:
-        return set(self._traces.distinct("_id", {**_leases(claims), "erasing": None}))
+        leases.end_leases(self._database, {claim: results}, now)
 
     def _merge(self, outcomes: Sequence[Outcome], now: float) -> None:
         insert_chunks(self._database, [chunk for new in outcomes for chunk in new.merged], now)
-        deletions = [
-            DeleteMany({"trace_id": new.claim.trace_id, "$or": [{"_id": keys}, {"chunk": keys}]})
-            for new in outcomes
-            if new.replaced
-            for keys in [{"$in": list(new.replaced)}]
-        ]
-        write_all(self._database.chunks, deletions)
+        write_all(self._database.chunks, [_drop_replaced(new) for new in outcomes if new.replaced])
 
     def _link(self, outcomes: Sequence[Outcome], now: float) -> None:
         """A thread is queued after its links change, so that it is analysed with them.
 
-        It is queued before as well: a link that is gone would not say which thread to queue.
+        One that loses a trace is queued before as well, as a retry would no longer know of it.
         """
         moved = [new for new in outcomes if new.thread_id != new.claim.thread_id]
         leaving = [new for new in moved if new.claim.thread_id]
         record_arrivals(self._database, thread_arrivals(leaving, now))
-        links = [
-            UpdateOne(_lease(new.claim), {"$set": {"thread_id": new.thread_id}}) for new in moved
-        ]
-        write_all(self._traces, links)
+        write_all(self._traces, [_set_link(new) for new in moved])
         record_arrivals(self._database, thread_arrivals(outcomes, now))
 
-    def _end_leases(self, results: Sequence[tuple[Claim, Document]], now: float) -> int:
-        """First of the traces that nothing has come for, then of any others."""
-        done = [
-            UpdateOne(
-                {**_lease(claim), "generation": claim.generation},
-                _update({"due": None, **changes, **_NO_LEASE, "pending_since": None}),
-            )
-            for claim, changes in results
-        ]
-        ended = write_all(self._traces, done)
-        if ended == len(results):
-            return ended
-        still_held = self._held([claim for claim, _ in results])
-        soon = {"$min": {"due": now + GATHER_SECONDS, "pending_since": now}}
-        overtaken = [
-            UpdateOne(_lease(claim), _update({**kept, **_NO_LEASE, "over": False}) | soon)
-            for claim, changes in results
-            if claim.trace_id in still_held
-            for kept in [{name: value for name, value in changes.items() if name != "due"}]
-        ]
-        return ended + write_all(self._traces, overtaken)
-
-    def _undo(self, claims: Sequence[Claim], written: Collection[str]) -> None:
-        """Some of these traces were deleted, or passed to another worker, while they were held."""
-        ids = {"$in": [claim.trace_id for claim in claims]}
-        self._traces.update_many(
-            {**_leases(claims), "erasing": {"$exists": True}}, _update(_NO_LEASE)
-        )
-        found = {
-            trace["_id"]: trace for trace in self._traces.find({"_id": ids}, ["erasing", "serial"])
-        }
-        deleted, overwritten = [], []
-        for claim in claims:
-            trace = found.get(claim.trace_id)
-            if "erasing" in trace if trace else claim.trace_id in written:
-                deleted.append(claim.trace_id)
-            elif trace and trace.get("serial") != claim.serial and claim.trace_id in written:
-                overwritten.append(claim.trace_id)
-        if deleted:
+    def _mend(self, claims: Sequence[Claim], written: set[str]) -> None:
+        """After writing for traces that were being deleted, or passing to another worker."""
+        serials = {claim.trace_id: claim.serial for claim in claims}
+        found = list(self._traces.find({"_id": {"$in": list(serials)}}, ["erasing", "serial"]))
+        gone = written - {trace["_id"] for trace in found}
+        if deleted := gone | {trace["_id"] for trace in found if "erasing" in trace}:
             self._eraser.erase(deleted)
-        self.reanalyze(among=overwritten)
+        passed_on = {
+            trace["_id"] for trace in found if trace.get("serial") != serials[trace["_id"]]
+        }
+        self.reanalyze(among=written & passed_on)
 
     @faults()
     def reanalyze(
@@ -194,35 +119,30 @@ class MongoQueue:
     ) -> int:
         wanted: Document = {"erasing": None}
         if unless_version is not None:
-            wanted["$or"] = [{"version": {"$ne": unless_version}}, {"failed_at": {"$exists": True}}]
+            wanted["$or"] = [{"version": {"$ne": unless_version}}, _FAILED]
         if among is None:
-            among = [trace["_id"] for trace in self._traces.find(wanted, ["_id"])]
+            trace_ids = [trace["_id"] for trace in self._traces.find(wanted, ["_id"])]
         else:
-            wanted["failed_at"] = None
+            trace_ids, wanted["failed_at"] = list(among), None
         marking = {
             "generation": {"$add": ["$generation", 1]},
             "due": {"$cond": ["$pending_since", "$due", WHEN_IDLE]},
             "pending_since": {"$ifNull": ["$pending_since", self._clock()]},
         }
-        ids = list(among)
-        return sum(
-            self._traces.update_many(
-                {"_id": {"$in": ids[start : start + _MARKED_AT_ONCE]}, **wanted},
-                [{"$set": marking}],
-            ).matched_count
-            for start in range(0, len(ids), _MARKED_AT_ONCE)
-        )
+        marked = 0
+        for start in range(0, len(trace_ids), _MARKED_AT_ONCE):
+            part = {"_id": {"$in": trace_ids[start : start + _MARKED_AT_ONCE]}, **wanted}
+            marked += self._traces.update_many(part, [{"$set": marking}]).matched_count
+        return marked
 
 
-def _lease(claim: Claim) -> Document:
-    return {"_id": claim.trace_id, "lease": claim.lease, "erasing": None}
+def _drop_replaced(outcome: Outcome) -> DeleteMany:
+    keys = {"$in": list(outcome.replaced)}
+    return DeleteMany({"trace_id": outcome.claim.trace_id, "$or": [{"_id": keys}, {"chunk": keys}]})
 
 
-def _leases(claims: Sequence[Claim]) -> Document:
-    return {
-        "_id": {"$in": [claim.trace_id for claim in claims]},
-        "lease": {"$in": list({claim.lease for claim in claims})},
-    }
+def _set_link(outcome: Outcome) -> UpdateOne:
+    return UpdateOne(leases.under_lease(outcome.claim), {"$set": {"thread_id": outcome.thread_id}})
 
 
 def _results(outcome: Outcome) -> Document:
@@ -237,12 +157,4 @@ def _results(outcome: Outcome) -> Document:
         "announced": outcome.announced,
         "error": None,
         "failed_at": None,
-    }
-
-
-def _update(changes: dict[str, Any]) -> Document:
-    """None removes a field, which takes the trace out of that field's partial index."""
-    return {
-        "$set": {name: value for name, value in changes.items() if value is not None},
-        "$unset": {name: "" for name, value in changes.items() if value is None},
     }

@@ -75,20 +75,22 @@ class SqliteQueue:
 
     def _claim(self, condition: str, *parameters: Any) -> list[Claim]:
         now = self._clock()
-        rows = self._database.rows(
+        free = (
             f"SELECT trace_id, size, attempts FROM traces WHERE {condition} AND leased_until <= ?"
-            " ORDER BY due LIMIT ?",
-            [*parameters, now, BATCH_TRACES],
+            " ORDER BY due LIMIT ?"
         )
-        if not rows:
-            return []
-        batch, seconds = choose_batch([Candidate(*row) for row in rows])
+        if not self._database.rows(free, [*parameters, now, 1]):
+            return []  # without taking the lock that ingest needs
         with self._database.transaction() as connection:
+            found = connection.execute(free, [*parameters, now, BATCH_TRACES])
+            if not (candidates := list(map(Candidate._make, found))):
+                return []
+            batch, seconds = choose_batch(candidates)
             rows = connection.execute(
                 "UPDATE traces SET lease = ?, leased_until = ?, due = ?, serial = serial + 1,"
-                f" attempts = attempts + 1 WHERE trace_id {AMONG} AND +due IS NOT NULL"
-                f" AND leased_until <= ? RETURNING {', '.join(_CLAIM_FIELDS)}",
-                [secrets.randbits(63), now + seconds, now + seconds, listed(batch), now],
+                f" attempts = attempts + 1 WHERE trace_id {AMONG}"
+                f" RETURNING {', '.join(_CLAIM_FIELDS)}",
+                [secrets.randbits(63), now + seconds, now + seconds, listed(batch)],
             ).fetchall()
         return [Claim(**dict(zip(_CLAIM_FIELDS, row, strict=True))) for row in rows]
 
@@ -110,8 +112,7 @@ class SqliteQueue:
 
     def fail(self, claim: Claim, error: str) -> None:
         self._database.change(
-            "UPDATE traces SET error = :error, dated = coalesce(dated, last_received),"
-            f" {_END_LEASE}",
+            f"UPDATE traces SET error = :error, dated = last_received, {_END_LEASE}",
             _lease_parameters(claim, self._clock(), revisit_at=None, error=error),
         )
 
