@@ -134,3 +134,16 @@ def paired(messages: Iterable[Message]) -> list[Message]:
         else:
             kept += exchange
     return kept
+
+
+class Pairer:
+    """`paired`, for a history that mostly grows: it checks only what is new since last time."""
+
+    def __init__(self) -> None:
+        self._sound: list[Message] = []
+
+    def __call__(self, messages: list[Message]) -> list[Message]:
+        if messages[: len(self._sound)] != self._sound:
+            self._sound = []
+        self._sound = self._sound + paired(messages[len(self._sound) :])
+        return list(self._sound)

@@ -25,6 +25,7 @@ from agent_runtime.messages import (
     AssistantMessage,
     Correction,
     Message,
+    Pairer,
     ToolCall,
     ToolMessage,
     without_code_fence,
@@ -53,6 +54,7 @@ class Asker:
     stream: bool
 
     compacted: bool = field(default=False, init=False)
+    _paired: Pairer = field(default_factory=Pairer, init=False)
     _retry: RetryEvent | None = field(default=None, init=False)
     _failures_in_a_row: int = field(default=0, init=False)
     _prose_replies: int = field(default=0, init=False)
@@ -62,7 +64,7 @@ class Asker:
         """Ask until a reply is acceptable. Corrections last only until then."""
         if self._retry is None:
             self._failures_in_a_row = 0
-        history = self.state.memory.messages
+        history = self._paired(self.state.memory.messages)
         offer = decision
         news: Decision | None = decision
         while True:

@@ -130,7 +130,7 @@ class ChatModel(Runnable, ABC):
     ) -> Run[ChatModelOutput]:
         """Make one request. It is agents that retry, since they have the budget for it."""
         request = ChatRequest(
-            messages=[UserMessage(messages)] if isinstance(messages, str) else messages,
+            messages=[UserMessage(messages)] if isinstance(messages, str) else paired(messages),
             tools=tools,
             tool_choice=tool_choice,
             stream=self.stream if stream is None else stream,
@@ -139,7 +139,6 @@ class ChatModel(Runnable, ABC):
 
     def _adapt(self, request: ChatRequest, *, distrust: bool = False) -> ChatRequest:
         """The request in a form that this provider obeys."""
-        request = replace(request, messages=paired(request.messages))
         kind = "single" if isinstance(request.tool_choice, Tool) else request.tool_choice
         support = self.tool_choice_support
         obeyed = not distrust if support is None else kind in support

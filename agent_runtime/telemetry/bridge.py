@@ -159,10 +159,11 @@ class Bridge:
             "gen_ai.request.model": model.model,
         }
         span = self._span(f"chat {model.model}", attributes, SpanKind.CLIENT)
-        encoder, tools = genai.Encoder(), request.tools
         if parent and (event := parent.next_request) and event.request is request:
             encoder, tools = parent.encoder, event.tools
             self._explain_request(span, event)
+        else:
+            encoder, tools = genai.Encoder(), tuple(request.tools)
         if self._capture_content and span.is_recording():
             span.set_attribute("gen_ai.input.messages", encoder.prompt(request.messages))
         if tools:

@@ -2,27 +2,37 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from agent_runtime.messages import AssistantMessage, Correction, JsonObject, Message, ToolMessage
 from agent_runtime.tools.tool import Tool
 
 FORMAT_VERSION = 1
 
+_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
+
 
 class Encoder:
     """Writes the messages of one run. Prompts repeat their history, so each is written once."""
 
     def __init__(self) -> None:
-        self._previous: dict[int, tuple[Message, str]] = {}
+        self._system: tuple[Sequence[Message], list[str]] = ([], [])
+        self._history: list[Message] = []
+        self._texts: list[str] = []
         self._tools: tuple[Sequence[Tool], str] = ((), "[]")
 
     def prompt(self, messages: Sequence[Message]) -> str:
-        # Holding on to the message keeps its id from being given to another.
-        self._previous = known = {
-            id(message): self._previous.get(id(message)) or (message, dump(_message(message)))
-            for message in messages
-        }
-        return f"[{','.join([known[id(message)][1] for message in messages])}]"
+        # The first message is kept apart: it changes with the rules, while the rest only grows.
+        system, history = list(messages[:1]), list(messages[1:])
+        if system != self._system[0]:
+            self._system = system, [dump(_message(message)) for message in system]
+        known = len(self._history)
+        if history[:known] != self._history:
+            pairs = zip(history, self._history, strict=False)
+            known = sum(1 for _ in takewhile(lambda pair: pair[0] is pair[1], pairs))
+        self._texts[known:] = [dump(_message(message)) for message in history[known:]]
+        self._history = history
+        return f"[{','.join(self._system[1] + self._texts)}]"
 
     def tools(self, tools: Sequence[Tool]) -> str:
         if tools != self._tools[0]:
@@ -39,7 +49,7 @@ def reply_json(message: AssistantMessage, finish_reason: str | None) -> str:
 
 
 def dump(value: object) -> str:
-    return encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
+    return encodable(_JSON.encode(value))
 
 
 def encodable(text: str) -> str:

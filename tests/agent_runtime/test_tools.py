@@ -1,0 +1,134 @@
+import threading
+from datetime import UTC, date, datetime
+from typing import Annotated
+
+import pytest
+from pydantic import BaseModel, Field
+
+from agent_runtime import (
+    DuckDuckGoSearchTool,
+    OpenMeteoTool,
+    ToolError,
+    ToolInputValidationError,
+    tool,
+)
+from loopsight_cli.demo.loopback import Response, serving
+from tests.support.web_services import SEARCH_URL, answer_web
+
+
+class Guest(BaseModel):
+    name: str
+
+
+@tool
+def book(
+    guest: Guest,
+    day: Annotated[date, Field(description="Arrival.")],
+    nights: int = Field(default=1, gt=0),
+    json: bool = False,
+):
+    """Book a room."""
+    return {"who": guest.name, "day": day, "nights": nights, "thread": threading.get_ident()}
+
+
+def test_the_signature_is_the_schema():
+    assert (book.name, book.description) == ("book", "Book a room.")
+    assert list(book.parameters["properties"]) == ["guest", "day", "nights", "json"]
+    assert book.parameters["required"] == ["guest", "day"]
+    assert book.parameters["properties"]["day"]["description"] == "Arrival."
+
+
+async def test_a_sync_function_gets_typed_input_in_a_thread():
+    output = await book.run({"guest": {"name": "Zoë"}, "day": "2026-05-01"})
+    assert output.text.startswith('{"who": "Zoë", "day": "2026-05-01", "nights": 1')
+    assert output.value["day"] == date(2026, 5, 1)
+    assert output.value["thread"] != threading.get_ident()
+
+
+async def test_each_faulty_field_is_named():
+    with pytest.raises(ToolInputValidationError) as failure:
+        await book.run({"guest": {}, "day": "2026-05-01", "nights": 0, "pets": 2})
+    assert sorted(str(failure.value).removeprefix("Invalid input for book: ").split("; ")) == [
+        "'guest.name' is a required property",
+        "'nights': Input should be greater than 0",
+        "'pets' is an unexpected property",
+    ]
+
+
+@pytest.mark.parametrize("value", [None, "", " \n", [], {}])
+async def test_an_empty_result_says_that_nothing_was_found(value):
+    output = await tool(description="Find.")(lambda: value).run({})
+    assert output.text.startswith("The call succeeded and returned nothing.")
+
+
+@pytest.mark.parametrize(("value", "text"), [(0, "0"), (False, "false")])
+async def test_zero_and_false_are_results(value, text):
+    assert (await tool(description="Count.")(lambda: value).run({})).text == text
+
+
+@pytest.mark.parametrize(("error", "attempts"), [(TimeoutError(), 3), (KeyError("x"), 1)])
+async def test_a_tool_may_retry_passing_errors_itself(error, attempts, monkeypatch):
+    monkeypatch.setattr("agent_runtime.backoff.FIRST_DELAY", 0)
+    retries = []
+
+    @tool(max_retries=2)
+    def flaky():
+        """Fail."""
+        raise error
+
+    with pytest.raises(ToolError) as failure:
+        await flaky.run({}).on("retry", lambda event, _: retries.append(event))
+    assert len(retries) + 1 == attempts
+    assert failure.value.text.startswith(f"{type(error).__name__}:")
+
+
+def test_a_function_that_cannot_be_a_tool_is_refused():
+    with pytest.raises(ValueError, match="needs a docstring"):
+        tool(lambda: 1)
+    with pytest.raises(ValueError, match="named parameters only"):
+        tool(description="Sum.")(lambda *numbers: 1)
+
+
+@pytest.fixture
+def web():
+    requests = []
+    with serving(lambda request: requests.append(request) or answer_web(request)) as url:
+        yield url, requests
+
+
+async def test_weather_is_for_the_named_country_and_in_local_days(web):
+    url, requests = web
+    today = datetime.now(UTC).date()
+    query = {"location_name": "Rome", "country": "us", "start_date": today}
+    output = await OpenMeteoTool(base_url=url, geocoding_url=url).run(query)
+    assert output.value["location"] == "Rome, United States"
+    assert output.value["daily"]["time"] == [str(today)]
+    assert (requests[1].query["timezone"], requests[1].query["end_date"]) == ("auto", str(today))
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({"location_name": "Atlantis"}, "No place called 'Atlantis'"),
+        ({"location_name": "Rome", "country": "France"}, "one in: Italy, United States"),
+        ({"location_name": "Rome", "start_date": "1990-01-01"}, "out of allowed range from"),
+    ],
+)
+async def test_a_weather_error_says_what_would_work(web, query, message):
+    with pytest.raises(ToolError, match=message) as failure:
+        await OpenMeteoTool(base_url=web[0], geocoding_url=web[0]).run(query)
+    assert not failure.value.passing
+
+
+async def test_a_busy_weather_service_is_a_passing_error_that_hides_the_key():
+    with serving(lambda request: Response(b"<html>", 503)) as url, pytest.raises(ToolError) as busy:
+        await OpenMeteoTool(api_key="k3y", geocoding_url=url).run({"location_name": "Rome"})
+    assert busy.value.passing
+    assert "k3y" not in busy.value.explain()
+
+
+async def test_search_finds_pages_or_plainly_nothing(web, monkeypatch):
+    monkeypatch.setattr(SEARCH_URL, f"{web[0]}/search")
+    [hit] = (await DuckDuckGoSearchTool().run({"query": "Boston events"})).value
+    assert (hit["title"], hit["url"]) == ("Boston events", "https://events.example/boston")
+    assert (await DuckDuckGoSearchTool().run({"query": "nothing"})).value == []
