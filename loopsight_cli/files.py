@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from loopsight.files import Imported
     from loopsight.queries.interface import Queries
 
-_ALL_CAUSES = 1_000_000
+_MOST_CAUSES = 10_000
 
 
 def analyze(
@@ -36,7 +36,7 @@ def analyze(
         write(b'{"runs":[')
         for position, run in enumerate(every_run(queries, RunFilter())):
             write(b"," * bool(position) + to_json(run))
-        write(b'],"causes":' + to_json(queries.causes(Scope(), limit=_ALL_CAUSES)) + b"}\n")
+        write(b'],"causes":' + to_json(queries.causes(Scope(), limit=_MOST_CAUSES)) + b"}\n")
     else:
         print_report(overview(queries, Scope(), limit))
     end_on_problems(imported)

@@ -1,7 +1,9 @@
 """The commands, and how their errors end."""
 
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -19,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for panel, commands in {
+_PANELS: dict[str, dict[str, Callable[..., None]]] = {
     "Start here": {"demo": showcase.demo, "serve": serve},
     "Trace files": {"analyze": files.analyze, "check": files.check},
     "Stored runs": {
@@ -36,7 +38,8 @@ for panel, commands in {
         "reanalyze": stored.reanalyze,
         "prune": stored.prune,
     },
-}.items():
+}
+for panel, commands in _PANELS.items():
     for name, command in commands.items():
         app.command(name, rich_help_panel=panel)(command)
 
@@ -60,6 +63,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # traces hold more than some locales can show
     try:
         app(prog_name="loopsight")
     except LoopsightError as error:

@@ -12,6 +12,8 @@ from loopsight.assembly import Assembly
 from loopsight.config import Config
 from loopsight.detectors import BUILT_IN, AgentContext, Detector
 from loopsight.detectors.loading import load_detector
+from loopsight.failures.errors import is_passing
+from loopsight.failures.refusals import Refusal, find_refusal
 from loopsight.model import Iteration, Run, ToolCall
 from loopsight.otlp import Chunk, read_spans
 from loopsight.prices import PriceList
@@ -64,22 +66,29 @@ class Analyzer:
     def _judge(self, run: Run, dismissed: frozenset[str]) -> None:
         iterations: dict[int, list[Iteration]] = defaultdict(list)
         calls: dict[int, list[ToolCall]] = defaultdict(list)
-        rates = {}
+        rates, passing = {}, self.config.errors.passing
         for iteration in run.iterations:
             iterations[iteration.invocation].append(iteration)
+            if iteration.error:
+                iteration.error_is_passing = is_passing(iteration.error, passing)
             rates[iteration.index] = price = self._prices.rates(iteration)
             if price and (iteration.input_tokens or iteration.output_tokens or iteration.error):
                 iteration.cost_usd = price.cost(iteration)
+        refusals: dict[int, Refusal] = {}
         for call in run.calls():
             calls[call.invocation].append(call)
-            definition = run.invocations[call.invocation].tools.get(call.tool)
-            call.role = role_of(call, definition, self.config.tools)
+            tools = run.invocations[call.invocation].tools
+            call.role = role_of(call, tools.get(call.tool), self.config.tools)
+            if call.status != "failed":
+                continue
+            if refusal := find_refusal(call, tools):
+                refusals[call.index], call.invalid_fields = refusal, refusal.fields
+            else:
+                texts = filter(None, (call.error, call.error_type))
+                call.error_is_passing |= any(is_passing(text, passing) for text in texts)
         for invocation in run.invocations:
             own = invocation.index
-            context = AgentContext(invocation, iterations[own], calls[own], rates, self.config)
-            for call in context.calls:
-                if refusal := context.refusals.get(call.index):
-                    call.invalid_fields = refusal.fields
+            context = AgentContext(invocation, iterations[own], calls[own], refusals, rates)
             flags = [flag for detect in self._detectors for flag in detect(context)]
             run.findings += findings_of(flags, run, context, self.config.ignore, dismissed)
         add_up(run)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from loopsight.assembly import twins
-from loopsight.assembly.blind_spots import blind_spots
+from loopsight.assembly.blind_spots import find_blind_spots
 from loopsight.assembly.contexts import conversations_of
 from loopsight.assembly.conversation import Conversation, Slot
 from loopsight.assembly.header import agent_name, describe
@@ -51,7 +51,9 @@ class Assembly:
         self._add_steps(run, conversations, error_patterns)
         leads = [conversations[each.index] for each in run.invocations if each.parent is None]
         describe(run, self._spans, self._tree, leads or conversations, over=over)
-        run.blind_spots = blind_spots(run, self._spans, self._models, self._content.met_cut_content)
+        run.blind_spots = find_blind_spots(
+            run, self._spans, self._models, self._content.met_cut_content
+        )
         return run
 
     def _invocations(self, conversations: list[Conversation]) -> list[Invocation]:

@@ -6,7 +6,7 @@ from loopsight.readers.facts import Facts
 NO_CONTENT = (
     "Prompts or replies were not recorded, so calls that left no span and replies that were "
     "thrown away cannot be seen. Turn on content capture, for example with "
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT."
+    "`OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT`."
 )
 NO_TOOL_CONTENT = (
     "Tool arguments or results were not recorded, so repeated and invalid calls cannot be seen. "
@@ -18,19 +18,19 @@ HIDDEN_ERRORS = (
 )
 DROPPED_ATTRIBUTES = (
     "The SDK dropped attributes of some spans, so messages may be missing. Raise "
-    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT (128 by default)."
+    "`OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT` (128 by default)."
 )
 CUT_CONTENT = (
     "Some messages were cut short and cannot be read. Raise or unset "
-    "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+    "`OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT`."
 )
 NO_USAGE = (
     "Token usage was not recorded for some model calls, so tokens and cost are estimated or "
-    "missing. Record usage; when streaming, ask for it with stream_options.include_usage."
+    "missing. Record usage; when streaming, ask for it with `stream_options.include_usage`."
 )
 NO_CACHE_USAGE = (
     "Cached tokens were not recorded, so all input is priced at the full rate. Use an "
-    "instrumentation that reports gen_ai.usage.cache_read.input_tokens."
+    "instrumentation that reports `gen_ai.usage.cache_read.input_tokens`."
 )
 NO_MODEL_CALLS = (
     "No model call was recorded, so waste cannot be priced. Instrument the model's client too."
@@ -48,7 +48,9 @@ CACHEABLE_TOKENS = 1024
 """Providers cache no prompt that is shorter."""
 
 
-def blind_spots(run: Run, spans: list[Facts], models: list[Facts], cut_content: bool) -> list[str]:
+def find_blind_spots(
+    run: Run, spans: list[Facts], models: list[Facts], cut_content: bool
+) -> list[str]:
     calls = [call for call in run.calls() if call.status in ("ok", "failed")]
     answered = [model for model in models if not model.span.failed]
     measured = [model.usage for model in answered if model.usage]

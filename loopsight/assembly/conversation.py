@@ -68,7 +68,8 @@ class Conversation:
         if call.reply:
             self._read_reply(call.reply)
         self._count_tokens(call, iteration)
-        self._take_results(call.aftermath or [])
+        if call.aftermath:
+            self._take_results(call.aftermath)
 
     def open_slot(self, call: ToolCall, step: tuple[Facts, Iteration] | None) -> Slot:
         slot = Slot(call, self, step[0] if step else None)
@@ -104,8 +105,9 @@ class Conversation:
             self.has_history = {"user", "tool"} <= {message.role for message in prompt}
         previous, before = self.steps[-1]
         replies = [message for message in added if message.role == "assistant"]
-        if replies and not previous.reply and not before.error:
-            previous.reply = replies[-1]
+        if replies and not before.error and _says_more(replies[-1], previous.reply):
+            del self.slots[len(self.slots) - len(self._latest) :]
+            previous.reply, before.tool_calls, self._latest = replies[-1], [], []
             self._read_reply(previous.reply)
         self._take_results(added)
         is_text_only = previous.reply and not previous.reply.calls and not before.rejection
@@ -152,6 +154,15 @@ class Conversation:
             iteration.cached_tokens = usage.cache_read
             iteration.cache_write_tokens = usage.cache_write
             iteration.tokens_estimated = usage.estimated
+
+
+def _says_more(in_history: Message, recorded: Message | None) -> bool:
+    """A reply may not have been recorded, or its streamed calls may have been run together."""
+    if recorded is None:
+        return True
+    if not 0 < len(recorded.calls) < len(in_history.calls):
+        return False
+    return recorded.calls[0].id == in_history.calls[0].id is not None
 
 
 def _difference(old: list[Message], new: list[Message]) -> tuple[list[Message], bool]:

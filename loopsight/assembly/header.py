@@ -62,7 +62,7 @@ def describe(
 
 def _status(run: Run, root: Facts, *, over: bool) -> RunStatus:
     # A parent in another service may never be sent here.
-    finished = not root.span.parent_id or (over and root.span.remote_parent)
+    finished = not root.span.parent_id or root.is_outermost or (over and root.span.remote_parent)
     if run.id not in run.trace_ids:
         finished = bool(run.error) or not run.iterations[-1].tool_calls
     if not finished:

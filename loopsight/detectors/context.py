@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from loopsight.config import Config
-from loopsight.failures.errors import is_passing
-from loopsight.failures.refusals import Refusal, find_refusal
+from loopsight.failures.refusals import Refusal
 from loopsight.model import Invocation, Iteration, ToolCall, ToolDefinition
 from loopsight.prices import Rates
 
@@ -43,16 +41,17 @@ class AgentContext:
         invocation: Invocation,
         iterations: list[Iteration],
         calls: list[ToolCall],
+        refusals: dict[int, Refusal],
         rates: dict[int, Rates | None],
-        config: Config,
     ) -> None:
         self.invocation = invocation
         self.agent: str = invocation.agent
         self.tools: dict[str, ToolDefinition] = invocation.tools
         self.iterations = iterations
         self.calls = calls
+        self.refusals = refusals
+        """By index, the calls that their tool refused."""
         self._rates = rates
-        self._config = config
         self._by_index = {iteration.index: iteration for iteration in iterations}
 
     def iteration_of(self, call: ToolCall) -> Iteration | None:
@@ -63,14 +62,6 @@ class AgentContext:
         """Rises each time the user speaks."""
         return 0 if call.iteration is None else self._by_index[call.iteration].turn
 
-    def failed_in_passing(self, step: ToolCall | Iteration) -> bool:
-        """Whether its error may go away by itself, like a time-out or a 429."""
-        kind = step.error_type if isinstance(step, ToolCall) else None
-        if isinstance(step, ToolCall) and step.index in self.refusals:
-            return False
-        patterns = self._config.errors.passing
-        return any(is_passing(text, patterns) for text in (step.error, kind) if text)
-
     def rates_of(self, iteration: Iteration) -> Rates | None:
         return self._rates[iteration.index]
 
@@ -78,15 +69,6 @@ class AgentContext:
         """The tokens and dollars that later prompts spend on text that this iteration added."""
         prompts, usd_per_token = self._later_prompts[iteration.index]
         return tokens * prompts, tokens * usd_per_token if self.rates_of(iteration) else None
-
-    @cached_property
-    def refusals(self) -> dict[int, Refusal]:
-        """By index, the calls that their tool refused."""
-        return {
-            call.index: refusal
-            for call in self.calls
-            if call.status == "failed" and (refusal := find_refusal(call, self.tools))
-        }
 
     @cached_property
     def _later_prompts(self) -> dict[int, tuple[int, float]]:

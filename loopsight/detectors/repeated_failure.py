@@ -22,7 +22,7 @@ def detect(context: AgentContext) -> Iterator[Flag]:
         if (
             call.status == earlier.status == "failed"
             and exact_error(call) == exact_error(earlier)
-            and not context.failed_in_passing(call)
+            and not call.error_is_passing
             and still_has(context, earlier, call)
         ):
             message = f"`{call.tool}` already failed with this input {step_of(earlier)}"

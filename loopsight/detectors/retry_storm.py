@@ -18,15 +18,13 @@ def detect(context: AgentContext) -> Iterator[Flag]:
         for call in context.calls:
             by_tool[call.tool].append(call)
         for tool, calls in by_tool.items():
-            yield from _storms(f"`{tool}`", calls, context)
+            yield from _storms(f"`{tool}`", calls)
     if sum(bool(iteration.error) for iteration in context.iterations) >= _STORM:
-        yield from _storms("The model", context.iterations, context)
+        yield from _storms("The model", context.iterations)
 
 
-def _storms(
-    subject: str, steps: Sequence[ToolCall | Iteration], context: AgentContext
-) -> Iterator[Flag]:
-    for passing, group in groupby(steps, context.failed_in_passing):
+def _storms(subject: str, steps: Sequence[ToolCall | Iteration]) -> Iterator[Flag]:
+    for passing, group in groupby(steps, lambda step: step.error_is_passing):
         row = list(group)
         if not passing or len(row) < _STORM:
             continue

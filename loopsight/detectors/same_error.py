@@ -18,7 +18,7 @@ def detect(context: AgentContext) -> Iterator[Flag]:
         if call.status == "skipped":
             continue
         row = rows.pop(call.tool, [])
-        if not call.error or context.failed_in_passing(call):
+        if not call.error or call.error_is_passing:
             continue
         same_turn = row and context.turn_of(row[0]) == context.turn_of(call)
         if not same_turn or exact_error(row[-1]) != exact_error(call):

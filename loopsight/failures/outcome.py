@@ -53,6 +53,7 @@ def settle(
             call.status, call.skipped_by = "skipped", "paused"
             return
         call.error_type, message = exception_of(span)
+        call.error_is_passing = span.error_is_passing
         reasons += [message, span.span.status_message]
     for result in results:
         stated = _stated_error(result.text, call.tool, patterns)

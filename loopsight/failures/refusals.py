@@ -28,7 +28,7 @@ _MISSING = [
         (" is ", rf"(?:{_FIELD} {_QUOTE}*|^(?:\w*Error: )?{_QUOTE}*|{_QUOTE})(?P<names>\w+)"
                  rf"{_QUOTE}*(?: {_FIELD})? is (?:required|missing)"),
         ("not present", r"mandatory input parameters are not present:\s*(?P<names>\w+)$"),
-        ("undefined", r'"path":\s*\[[^\]]*?"(?P<names>\w+)"\s*\],\s*"message":\s*'
+        ('"path"', r'"path":\s*\[[^\]]*?"(?P<names>\w+)"\s*\],\s*"message":\s*'
                       r'"(?:Required|[^"]*received undefined)"'),
     ]
 ]  # fmt: skip
@@ -162,7 +162,7 @@ def _is_given(path: str, value: Any) -> bool:
                 return False
         return True
     if isinstance(value, dict):
-        return value.get(path) not in (None, "") or _is_given(path, list(value.values()))
+        return value.get(path) is not None or _is_given(path, list(value.values()))
     return isinstance(value, list) and any(_is_given(path, item) for item in value)
 
 

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, cast
 
 from loopsight.errors import InputError
 from loopsight.files.json_stream import Entry, read_entries
-from loopsight.otlp import Batch, Chunk, Redactor, decode_document, decode_request
+from loopsight.otlp import Batch, Chunk, Redactor, decode_document, decode_protobuf
 from loopsight.otlp.chunks import LAYOUTS
 from loopsight.otlp.json_form import signals_in
 from loopsight.readers import transcript
@@ -90,13 +90,13 @@ class FileReader:
         """The bytes do not say whether they are spans or logs, but only one reading has ids."""
         for signal in LAYOUTS:
             with suppress(InputError):
-                batch = decode_request(request, signal, as_json=False, redactor=self._redactor)
+                batch = decode_protobuf(request, signal, self._redactor)
                 if batch.chunks:
                     return batch
         raise InputError("not OTLP spans or logs: the protobuf is cut short or of another kind")
 
     def _read_json(self, entries: Iterable[Entry], name: str) -> Iterator[Chunk]:
-        loose_messages = []
+        loose_messages: list[Any] = []
         for entry in entries:
             where = f"{name}:{entry.line}"
             if entry.fault:
@@ -164,7 +164,7 @@ def _is_message(value: Any) -> bool:
     return "role" in value or value.get("type") in items
 
 
-def _protobuf_requests(stream: io.BufferedReader) -> Iterator[bytes]:
+def _protobuf_requests(stream: "io.BufferedReader[Any]") -> Iterator[bytes]:
     """One bare request, or many with a length before each, as the Collector writes them."""
     if stream.peek(1)[0] != 0:
         request = stream.read(_MAX_PROTOBUF + 1)

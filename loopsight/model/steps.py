@@ -54,6 +54,8 @@ class ToolCall:
     """`skipped`: the agent did not run it, for the reason in `skipped_by`."""
     error: str | None = None
     error_type: str | None = None
+    error_is_passing: bool = False
+    """Whether the error may go away by itself, like a time-out or a 429."""
     skipped_by: str | None = None
     """`denied` (permission), `guard`, `rule`, `rejected` (with its reply) or `paused`."""
     invalid_fields: tuple[str, ...] = ()
@@ -118,6 +120,7 @@ class Iteration:
     rejection: Rejection | None = None
     error: str | None = None
     """Why the request to the model failed."""
+    error_is_passing: bool = False
     compacted: bool = False
     """Whether the history was cut or summarised just before this call."""
 

@@ -1,7 +1,7 @@
 """OTLP in and out: requests and files become redacted chunks, and chunks become spans."""
 
 from loopsight.otlp.chunks import Chunk, Signal, merge_chunks
-from loopsight.otlp.decoding import Batch, decode_document, decode_request
+from loopsight.otlp.decoding import Batch, decode_document, decode_protobuf, decode_request
 from loopsight.otlp.json_form import to_json
 from loopsight.otlp.redaction import Redactor
 from loopsight.otlp.spans import Event, Span, read_spans
@@ -14,6 +14,7 @@ __all__ = [
     "Signal",
     "Span",
     "decode_document",
+    "decode_protobuf",
     "decode_request",
     "merge_chunks",
     "read_spans",

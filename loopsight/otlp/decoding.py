@@ -13,6 +13,10 @@ from loopsight.otlp.json_form import from_json
 from loopsight.otlp.redaction import Redactor
 from loopsight.otlp.salvage import salvage
 
+MAX_PARTS = 4_000_000
+_JSON_MARKS = b"{[,"
+_PROTOBUF_MARKS = bytes(range(32)).replace(b"\n", b"")  # most tags, and every short length
+
 
 @dataclass(frozen=True, slots=True)
 class Batch:
@@ -24,6 +28,7 @@ class Batch:
 
 
 def decode_request(body: bytes, signal: Signal, *, as_json: bool, redactor: Redactor) -> Batch:
+    _refuse_if_intricate(body, as_json)
     if as_json:
         try:
             document = json.loads(body or b"{}")
@@ -32,6 +37,10 @@ def decode_request(body: bytes, signal: Signal, *, as_json: bool, redactor: Reda
         except RecursionError:
             raise InputError("the JSON is nested too deeply") from None
         return decode_document(document, signal, redactor)
+    return decode_protobuf(body, signal, redactor)
+
+
+def decode_protobuf(body: bytes, signal: Signal, redactor: Redactor) -> Batch:
     try:
         return _split(LAYOUTS[signal].message.FromString(body), signal, redactor, [])
     except DecodeError:
@@ -43,6 +52,14 @@ def decode_document(document: object, signal: Signal, redactor: Redactor) -> Bat
     """Decode a request in OTLP's JSON form that is already parsed."""
     message, faults = from_json(document, signal)
     return _split(message, signal, redactor, faults)
+
+
+def _refuse_if_intricate(body: bytes, as_json: bool) -> None:
+    """A body of tiny parts takes a hundred times its size to parse, so count them first."""
+    if len(body) > MAX_PARTS:
+        marks = _JSON_MARKS if as_json else _PROTOBUF_MARKS
+        if len(body) - len(body.translate(None, marks)) > MAX_PARTS:
+            raise InputError("the request has too many fields: send smaller batches")
 
 
 def _split(message: Any, signal: Signal, redactor: Redactor, unreadable: list[str]) -> Batch:

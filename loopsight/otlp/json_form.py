@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from loopsight.errors import InputError
 from loopsight.otlp.chunks import LAYOUTS, Chunk, Signal, distinct_records, pack
@@ -79,12 +80,26 @@ def _take(parent: object, field: str) -> tuple[dict[str, Any], list[Any]]:
 def _parse(value: dict[str, Any], message: Any) -> Any:
     try:
         return ParseDict(value, message, ignore_unknown_fields=True, max_recursion_depth=MAX_DEPTH)
-    except ParseError:  # most often a lone surrogate, which is too rare to look for up front
+    except ParseError:  # what can be mended is too rare to look for up front
         message.Clear()
-        repaired = well_formed(value)
+        repaired = _with_odd_numbers_as_text(well_formed(value))
         return ParseDict(
             repaired, message, ignore_unknown_fields=True, max_recursion_depth=MAX_DEPTH
         )
+
+
+def _with_odd_numbers_as_text(value: Any) -> Any:
+    """JavaScript sends any whole number as `intValue`, also one that 64 bits cannot hold."""
+    if isinstance(value, list):
+        return [_with_odd_numbers_as_text(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() in ({"intValue"}, {"doubleValue"}):
+        try:
+            ParseDict(value, AnyValue())
+        except _FAULTS:
+            return {"stringValue": str(*value.values())}
+    return {key: _with_odd_numbers_as_text(item) for key, item in value.items()}
 
 
 def _with_ids(record: dict[str, Any], convert: Callable[[str], str]) -> dict[str, Any]:
@@ -110,4 +125,5 @@ def _camel(name: str) -> str:
 def _describe(error: Exception) -> str:
     if isinstance(error, RecursionError) or "too deep" in str(error):
         return "it is nested too deeply"
-    return well_formed(" ".join(str(error).split())[:200])
+    innermost = str(error).rpartition("Failed to parse ")[2].rstrip(".")
+    return str(well_formed(" ".join(innermost.split())[:200]))

@@ -39,7 +39,20 @@ _SHAPES: list[tuple[str, re.Pattern[str]]] = [
         ("password", "password" + _QUOTED_VALUE),
     ]
 ]
-_MARKERS = [marker.encode() for marker, _ in _SHAPES]
+# A whole chunk is screened first. One pass for each rare letter is a third of the cost of one for
+# each marker, and every shape above must trip one of these.
+_SCREENS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"_(?:key(?<=api_key)|(?<=gh[pos]_)|(?<=hf_)|(?<=k_live_)|(?<=b_pat_))",
+        rb"-(?:(?<=sk-)[\w-]{20}|(?<=xox.-)|(?<=KEY-))",
+        rb"I(?:A(?<=AKIA)|za)",
+        rb"J(?<=\.eyJ)",
+        rb"Bearer ",
+        rb"://[^\s:/@]{0,400}:[^\s/@]{1,800}@",
+        rb"password\\*[\"']",
+    )
+]
 _REDACTED = re.compile(r"(\[redacted:[a-p]+\])")
 # A digest of letters cannot be mistaken for a number when errors are grouped.
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
@@ -56,7 +69,7 @@ class Redactor:
     def serialize(self, message: Any) -> bytes:
         """A protobuf message's bytes, with every text in it redacted."""
         data: bytes = message.SerializeToString()
-        if self._patterns or (self._secrets and any(marker in data for marker in _MARKERS)):
+        if self._patterns or (self._secrets and any(screen.search(data) for screen in _SCREENS)):
             self._redact_fields(message)
             data = message.SerializeToString()
         return data

@@ -27,7 +27,7 @@ def salvage(body: bytes, signal: Signal) -> tuple[Any, list[str]]:
     def read(message: Any, data: bytes, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise DecodeError
-        for wire_field in UnknownFieldSet(Empty.FromString(data)):
+        for wire_field in UnknownFieldSet(Empty.FromString(data)):  # type: ignore[attr-defined]
             field = message.DESCRIPTOR.fields_by_number.get(wire_field.field_number)
             if field is None:
                 continue

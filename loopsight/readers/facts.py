@@ -20,6 +20,8 @@ class Facts:
     agent_version: str | None = None
     may_be_step: bool = False
     """An agent span by the instrumentation's guess, which may be one node of a graph."""
+    is_outermost: bool = False
+    """The top of what was traced, though its parent is in another tracer's hands."""
     session_id: str | None = None
     user: str | None = None
     exhausted_budget: str | None = None
@@ -44,6 +46,7 @@ class Facts:
     result: Message | None = None
     definition: ToolDefinition | None = None
     error_type: str | None = None
+    error_is_passing: bool = False
     skipped_by: str | None = None
 
     def fill_from(self, twin: "Facts") -> None:

@@ -67,6 +67,10 @@ def read_messages(value: Any, role: Role = "user") -> list[Message]:
     return _read_message(value, role)
 
 
+def known_role(name: Any) -> Role | None:
+    return _ROLES.get(str(name).strip().lower())
+
+
 def read_system(value: Any) -> list[Message]:
     return _read_message({"content": value}, "system") if value else []
 
@@ -114,7 +118,7 @@ def read_result(value: Any) -> Message:
 
 
 def _read_message(source: dict[str, Any], default_role: Role) -> list[Message]:
-    role = _ROLES.get(str(source.get("role") or source.get("type")).lower(), default_role)
+    role = known_role(source.get("role") or source.get("type")) or default_role
     content = first(source, "parts", "content", "text")
     texts: list[str] = []
     calls: list[RequestedCall] = []

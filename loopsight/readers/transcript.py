@@ -9,8 +9,8 @@ from loopsight.model import Message
 from loopsight.otlp import Chunk, Redactor, Span
 from loopsight.readers.definitions import read_definitions
 from loopsight.readers.facts import Facts, label, mapping
-from loopsight.readers.messages import as_reply, read_messages, read_system
-from loopsight.text import canonical_json, digest, parse_json, structured, well_formed
+from loopsight.readers.messages import as_reply, known_role, read_messages, read_system
+from loopsight.text import canonical_json, clip, digest, parse_json, structured, well_formed
 
 ATTRIBUTE = "loopsight.transcript"
 MAX_MESSAGES = 10_000
@@ -29,6 +29,9 @@ def to_chunk(
     text = canonical_json(transcript)
     if isinstance(parse_json(text), str):
         raise InputError("the transcript is nested too deeply")
+    for position, message in enumerate(transcript["messages"], 1):
+        if "role" in mapping(message) and not known_role(role := message["role"]):
+            raise InputError(f"message {position} has the unknown role {clip(repr(role), 40)}")
     if not any(message.role == "assistant" for message in read_messages(transcript["messages"])):
         raise InputError("the transcript has no assistant message")
     trace_id = digest(text, length=32)

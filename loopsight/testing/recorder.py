@@ -10,13 +10,13 @@ from opentelemetry.sdk._logs import LoggerProvider
 from opentelemetry.sdk._logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
 
-from loopsight.otlp import Chunk, Redactor, Signal, decode_request
+from loopsight.otlp import Chunk, Redactor, Signal, decode_protobuf
 
 
 class Recorder(SpanProcessor):
     def __init__(self) -> None:
         self._spans: list[ReadableSpan] | None = None
-        self._logs = InMemoryLogRecordExporter()  # type: ignore[no-untyped-call]
+        self._logs = InMemoryLogRecordExporter()
         self._tapped: WeakSet[Any] = WeakSet()
 
     def start(self) -> None:
@@ -57,5 +57,5 @@ class Recorder(SpanProcessor):
         return [
             chunk
             for signal, body in requests.items()
-            for chunk in decode_request(body, signal, as_json=False, redactor=redactor).chunks
+            for chunk in decode_protobuf(body, signal, redactor).chunks
         ]

@@ -40,7 +40,7 @@ def overview(queries: Queries, scope: Scope, limit: int) -> RenderableType:
     if blind_spots := queries.blind_spots(scope):
         parts += ["", Text("Blind spots", "bold")]
         for spot in blind_spots:
-            text = Text.assemble((f"{count(spot.runs, 'run')}: ", QUIET), spot.text)
+            text = Text.assemble((f"{count(spot.runs, 'run')}: ", QUIET), with_names(spot.text))
             parts.append(_numbered(" -", text))
     return Group(*parts)
 

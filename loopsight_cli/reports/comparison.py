@@ -39,7 +39,8 @@ def comparison(result: Comparison, before: str, after: str) -> RenderableType:
         trend = Text(row.change, _STYLES.get(row.change, QUIET))
         causes.add_row(trend, f"{row.runs_before:,}", f"{row.runs_after:,}", title)
     headline = Text.assemble(verdict, ". ", result.explanation)
-    return Group(headline, "", figures, *(["", causes] if result.causes else []))
+    report = Group(headline, "", figures)
+    return Group(report, "", causes) if result.causes else report
 
 
 def _value(estimate: Estimate | None, show: Callable[[float], str]) -> str:

@@ -33,7 +33,7 @@ def run_detail(run: Run) -> RenderableType:
         ("agent", plain(_origin(run))),
         ("tokens", Text(tokens + (", estimated" if run.tokens_estimated else ""))),
         *((name, plain(text)) for name, text in _gist(run) if text),
-        *(("blind spot", Text(text)) for text in run.blind_spots),
+        *(("blind spot", with_names(text)) for text in run.blind_spots),
     ]
     findings: dict[tuple[int | None, int | None], list[Finding]] = {}
     for finding in run.findings:

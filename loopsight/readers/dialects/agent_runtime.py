@@ -9,6 +9,8 @@ from loopsight.readers.usage import whole_number
 def read(facts: Facts, content: ContentReader) -> None:
     attributes = facts.span.attributes
     facts.exhausted_budget = label(attributes, "agent_runtime.budget")
+    facts.is_outermost = attributes.get("agent_runtime.outermost") is True
+    facts.error_is_passing = attributes.get("agent_runtime.passing") is True
     facts.skipped_by = label(attributes, "agent_runtime.tool.skipped")
     if reason := label(attributes, "agent_runtime.rejected.reason"):
         facts.rejection = Rejection(

@@ -1,0 +1,82 @@
+import pytest
+
+from loopsight import Flag
+from tests.support.traces import Call, Trace, story, story_trace, verdicts
+
+SEARCH = Call("search", {"q": "Rome"}, "A city")
+LONG = Call("read_file", {"path": "a"}, "word" * 5000)
+
+
+def only_hint(run):
+    [finding] = run.findings
+    assert not finding.counted
+    assert (run.wasted_iterations, run.wasted_cost_usd, run.wasted_tokens) == ([], 0, 0)
+    return finding
+
+
+def test_a_writing_tool_that_keeps_giving_one_result_makes_no_progress():
+    patches = [
+        Call("write_patch", {"try": n}, "The build still has 3 failing tests") for n in range(3)
+    ]
+    assert only_hint(story(*patches)).kind == "no_progress"
+    assert story(*(Call("write_patch", {"try": n}, "Saved.") for n in range(3))).findings == []
+
+
+def test_a_long_result_costs_its_excess_in_each_later_prompt():
+    hint = only_hint(story(LONG, SEARCH))
+    assert (hint.kind, hint.tokens) == ("oversized_result", 3000 * 2)
+    assert hint.cost_usd == pytest.approx(6000 * 2.5e-6)
+
+
+def test_carrying_stops_where_the_history_is_compacted():
+    trace = story_trace(LONG, SEARCH)
+    trace.spans[-1]["attributes"].append(
+        {"key": "gen_ai.conversation.compacted", "value": {"boolValue": True}}
+    )
+    assert only_hint(trace.run()).tokens == 3000
+
+
+@pytest.mark.parametrize(("cached", "hints"), [(0, 1), (1024, 0), (None, 0)])
+def test_a_long_stable_prefix_that_is_reported_as_uncached_is_a_miss(cached, hints):
+    usage = {"gen_ai.usage.input_tokens": 2000, "gen_ai.usage.cache_read.input_tokens": cached}
+    run = story_trace(SEARCH, Call("get_map", {}, "A map"), attributes=usage).run()
+    assert [(f.kind, f.tokens, f.cost_usd) for f in run.findings] == hints * [
+        ("cache_miss", 4000, pytest.approx(4000 * 1.25e-6))
+    ]
+
+
+def test_a_model_that_keeps_answering_429_is_a_storm():
+    trace = Trace()
+    root = trace.agent()
+    for _ in range(3):
+        trace.chat(tokens=None, error="429 Too Many Requests", parent=root)
+    trace.chat(parent=root)
+    hint = only_hint(trace.run())
+    assert (hint.kind, hint.duration_ms) == ("retry_storm", 300)
+
+
+@pytest.mark.parametrize("error", ["Max turns (10) exceeded", "GraphRecursionError: limit of 25"])
+def test_an_agent_stopped_by_a_limit_ran_out_of_budget(error):
+    trace = Trace()
+    trace.chat(parent=trace.agent(error=error))
+    assert only_hint(trace.run()).kind == "budget_exhausted"
+
+
+def test_a_custom_detector_is_priced_like_any_other_and_never_charges_twice():
+    def no_searching(context):
+        for call in context.calls:
+            yield Flag(kind="needless", call=call, message="It searched.")
+        yield Flag(kind="chatty", iteration=context.iterations[0], message="It spoke.")
+
+    run = story_trace(SEARCH, SEARCH).run(detectors=[no_searching])
+    assert verdicts(run) == [(None, "chatty"), (1, "duplicate_call")]
+    assert run.wasted_cost_usd == pytest.approx(run.cost_usd * 2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("rule", "left"),
+    [({"tool": "sea*"}, 0), ({"kind": "duplicate_call", "agent": "clerk"}, 0), ({"agent": "x"}, 1)],
+)
+def test_ignored_findings_are_dropped(rule, left):
+    run = story_trace(SEARCH, SEARCH).run(ignore=[rule])
+    assert len(run.findings) == len(run.wasted_iterations) == left
