@@ -1,12 +1,13 @@
 """The Dash application: one callback draws the page for an address, and links do the rest."""
 
+import logging
 import time
 from datetime import UTC, tzinfo
 from typing import Any
 from wsgiref.types import WSGIApplication
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from dash import ALL, ClientsideFunction, Dash, Input, Output, State, ctx, html
+from dash import ALL, ClientsideFunction, Dash, Input, Output, State, ctx, html, set_props
 from dash.exceptions import PreventUpdate
 from flask import Flask, Response
 
@@ -16,6 +17,7 @@ from loopsight_dashboard.address import Address
 from loopsight_dashboard.downloads import downloads
 from loopsight_dashboard.page import Visit
 from loopsight_dashboard.pages.triage import handle_triage
+from loopsight_dashboard.parts.layout import notice
 from loopsight_dashboard.routes import page_for
 from loopsight_dashboard.shell import navigation, shell
 
@@ -41,6 +43,7 @@ def create_app(queries: Queries) -> WSGIApplication:
         add_log_handler=False,
         enable_mcp=False,
         shared_storage=None,
+        on_error=_show_fault,
     )
     server: Flask = app.server
     server.register_blueprint(downloads(queries))
@@ -75,6 +78,13 @@ def _draw_pages(app: Dash, queries: Queries) -> None:
         content = html.Div(page.content, id=f"at:{address.path}", disable_n_clicks=True)
         state = {"title": page.title, "live": page.live, "revision": revision, "url": url}
         return content, navigation(address), state
+
+
+def _show_fault(error: Exception) -> None:
+    """Without this, a fault would leave the last page standing under the new address."""
+    logging.getLogger(__name__).error("could not draw a page", exc_info=error)
+    title = html.H1("This page could not be drawn")
+    set_props("page", {"children": html.Div(notice(title, "The server's log has the details."))})
 
 
 def _revision(queries: Queries) -> str:

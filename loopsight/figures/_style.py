@@ -11,10 +11,11 @@ from loopsight.text import clip
 WASTE = "#ec6a2c"
 NEUTRAL = "#9aa3b2"
 BETTER = "#2f9e6e"
-DOLLARS = "$,.6~f"
-"""A d3 format that keeps fractions of a cent."""
+DOLLARS = {"tickformat": "$,.6~f", "hoverformat": "$,.3~r"}
+"""An axis that keeps fractions of a cent."""
+TOKENS = {"tickformat": "~s", "hoverformat": ",d"}
 
-USEFUL_BAR = {"color": "rgba(140, 150, 168, 0.55)", "line": {"width": 0}}
+PLAIN_BAR = {"color": "rgba(140, 150, 168, 0.55)", "line": {"width": 0}}
 FAINT_BAR = {"color": "rgba(140, 150, 168, 0.25)", "line": {"width": 0}}
 WASTED_BAR = {
     "color": WASTE,
@@ -31,7 +32,13 @@ WASTED_BAR = {
 }
 
 _GRID = "rgba(140, 150, 168, 0.2)"
-_AXIS = {"automargin": True, "fixedrange": True, "zeroline": False, "gridcolor": _GRID}
+_AXIS = {
+    "automargin": True,
+    "fixedrange": True,
+    "zeroline": False,
+    "showspikes": False,
+    "gridcolor": _GRID,
+}
 _TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": "Inter, system-ui, sans-serif", "size": 11, "color": "#7a8394"},

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
-from loopsight.figures._style import DOLLARS, USEFUL_BAR, WASTED_BAR, figure, named_ticks
+from loopsight.figures._style import DOLLARS, PLAIN_BAR, TOKENS, WASTED_BAR, figure, named_ticks
 from loopsight.queries.results import CauseDetail
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def causes_by_cost(causes: "pd.DataFrame", *, limit: int = 10) -> go.Figure:
         height=70 + 32 * len(counted),
         xaxis={
             "showgrid": True,
-            "tickformat": DOLLARS if priced else "~s",
+            **(DOLLARS if priced else TOKENS),
             "title": {"text": "Wasted cost" if priced else "Wasted tokens"},
         },
         yaxis={**named_ticks(titles), "autorange": "reversed", "showgrid": False},
@@ -39,7 +39,7 @@ def cause_by_version(detail: CauseDetail, *, limit: int = 12) -> go.Figure:
         text=[f"{version.runs:,} of {version.agent_runs:,}" for version in versions],
         textposition="outside",
         cliponaxis=False,
-        marker=WASTED_BAR if detail.cause.counted else USEFUL_BAR,
+        marker=WASTED_BAR if detail.cause.counted else PLAIN_BAR,
         width=min(0.7, 0.18 * len(versions)),
         hoverinfo="skip",
     )

@@ -2,7 +2,7 @@
 
 import plotly.graph_objects as go
 
-from loopsight.figures._style import FAINT_BAR, USEFUL_BAR, WASTED_BAR, figure
+from loopsight.figures._style import FAINT_BAR, PLAIN_BAR, TOKENS, WASTED_BAR, figure
 from loopsight.model import Run
 
 
@@ -11,7 +11,7 @@ def context_growth(run: Run) -> go.Figure:
     useful = [iteration for iteration in run.iterations if not iteration.wasted]
     series = [
         ("Cached", FAINT_BAR, {i.index: i.cached_tokens for i in useful if i.cached_tokens}),
-        ("Prompt", USEFUL_BAR, {i.index: i.input_tokens - (i.cached_tokens or 0) for i in useful}),
+        ("Prompt", PLAIN_BAR, {i.index: i.input_tokens - (i.cached_tokens or 0) for i in useful}),
         ("Wasted", WASTED_BAR, {i.index: i.input_tokens for i in run.iterations if i.wasted}),
     ]
     bars = [
@@ -31,5 +31,5 @@ def context_growth(run: Run) -> go.Figure:
             "dtick": 1 if count <= 12 else None,
             "tickangle": 0,
         },
-        yaxis={"tickformat": "~s", "hoverformat": ",d"},
+        yaxis=TOKENS,
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from loopsight.figures._style import DOLLARS, USEFUL_BAR, WASTE, WASTED_BAR, figure
+from loopsight.figures._style import DOLLARS, PLAIN_BAR, TOKENS, WASTE, WASTED_BAR, figure
 from loopsight.queries.results import Period, Timeline
 
 _FEWEST_STEPS = 8
@@ -22,11 +22,11 @@ def spend_over_time(timeline: Timeline, *, zone: tzinfo = UTC) -> go.Figure:
     common = {**_points(timeline, periods, zone), "width": timeline.step_seconds * 780}
     return figure(
         go.Bar(name="Wasted", y=wasted, marker=WASTED_BAR, **common),
-        go.Bar(name="Not wasted", y=useful, marker=USEFUL_BAR, **common),
+        go.Bar(name="Not wasted", y=useful, marker=PLAIN_BAR, **common),
         showlegend=True,
         hovermode="x unified",
         xaxis=_time_axis(timeline, zone),
-        yaxis={"tickformat": DOLLARS} if priced else {"tickformat": "~s", "ticksuffix": " tok"},
+        yaxis=DOLLARS if priced else {**TOKENS, "title": {"text": "Tokens"}},
     )
 
 

@@ -22,6 +22,7 @@ _STEP = Markup(
     '<div style="margin-top:8px;padding:8px 12px;border:1px solid #8c96a850;border-radius:8px;'
     'border-left:4px solid {edge}">{body}</div>'
 )
+_HEAD = Markup('<div><b>Iteration {}</b> <span style="opacity:.7">{}</span></div>')
 _LINE = Markup("<div>{}</div>")
 _QUIET = Markup('<div style="opacity:.7">{}</div>')
 _WASTE = Markup('<div style="color:#dd5f1f"><b>{}</b> {}</div>')
@@ -50,21 +51,20 @@ def _step(lines: Iterator[Markup], wasted: bool) -> Markup:
 
 def _iteration_lines(run: Run, iteration: Iteration) -> Iterator[Markup]:
     facts = [
-        f"Iteration {iteration.index + 1}",
         run.invocations[iteration.invocation].agent if len(run.invocations) > 1 else None,
         count(iteration.input_tokens + iteration.output_tokens, "token"),
         money(iteration.cost_usd),
         duration(iteration.duration_ms),
     ]
-    yield _QUIET.format(" · ".join(filter(None, facts)))
+    yield _HEAD.format(iteration.index + 1, " · ".join(filter(None, facts)))
     for said in iteration.new_messages:
         if said.role == "user" and iteration.index:
             yield _QUIET.format(f"User: {_short(said.text)}")
     for retry in iteration.retries:
         yield _QUIET.format(f"Retry {retry.attempt}: {_short(retry.reason)}")
-    for decision in iteration.decisions[:_MOST_CALLS]:
-        effect = decision.effect.replace("_", " ")
-        yield _QUIET.format(f"Requirement {decision.requirement}: {decision.tool} ({effect})")
+    if iteration.decisions:
+        effects = (f"{each.tool} ({each.effect.replace('_', ' ')})" for each in iteration.decisions)
+        yield _QUIET.format(f"Requirements: {_short(', '.join(effects))}")
     if text := iteration.error or iteration.reply:
         yield _LINE.format(_short(text))
     for call in iteration.tool_calls[:_MOST_CALLS]:

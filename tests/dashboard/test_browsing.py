@@ -129,6 +129,7 @@ def test_the_keyboard_alone_finds_a_run_and_walks_its_steps(page):
         assert parameters(page) == {"step": str(number)}
         page.keyboard.press(key)
     expect(page.locator(".drawer")).to_have_count(0)
+    expect(page.get_by_role("link", name="Iteration 2", exact=True)).to_be_focused()
 
 
 def test_a_run_shows_its_steps_three_ways(page, run_path):

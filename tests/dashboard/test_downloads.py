@@ -4,6 +4,7 @@ import io
 import pytest
 
 from loopsight_dashboard import create_app, downloads
+from loopsight_dashboard.address import link
 from tests.support.exports import agent_run, agent_runs, run_id
 from tests.support.staged_runs import MARKUP, marked_up_run
 
@@ -28,7 +29,8 @@ def test_a_formula_is_exported_as_text(rig, http, formula):
 
 def test_no_cell_of_a_marked_up_run_starts_a_formula(rig, http):
     rig.add(marked_up_run(1), version=MARKUP)
-    [row] = exported(http)
+    rig.add(agent_run(2))
+    [row] = exported(http, link("", agent=MARKUP))
     guarded = {name for name, cell in row.items() if cell == f"'{MARKUP}"}
     assert guarded == {"agent", "version", "question", "answer", "session_id", "user"}
 

@@ -10,9 +10,12 @@ from loopsight.connect import analyze_files
 from loopsight.errors import UnavailableError
 from loopsight.queries.results import RunFilter, Scope
 from loopsight.stores import spaces
+from loopsight_dashboard import create_app
 from loopsight_dashboard.address import SCOPE_PARAMETERS, link
+from loopsight_dashboard.pages import overview
 from tests.support.exports import agent_run, run_id
 from tests.support.pages import draw, links_of, text_of
+from tests.support.programs import ROOT
 from tests.support.staged_runs import RECORDINGS
 from tests.support.stores import Meddling
 
@@ -142,3 +145,58 @@ def test_sessions_are_paged(rig):
     rig.work()
     first, second = (text_of(draw(rig.queries, f"/sessions?page={n}")) for n in (1, 2))
     assert (first.count("chat-"), second.count("chat-"), "chat-00" in second) == (50, 1, True)
+
+
+def test_a_cause_opens_under_a_filter_that_has_none_of_it(rig):
+    rig.add(agent_run(1, failures=1), version="1")
+    rig.add(agent_run(2), version="2")
+    [cause] = rig.queries.causes(Scope())
+    page = draw(rig.queries, f"/causes/{cause.id}?version=2")
+    assert "None within these filters" in text_of(page)
+    assert f"/causes/{cause.id}" in links_of(page)
+
+
+def test_past_many_runs_the_overview_leaves_the_verdict_to_a_click(rig, monkeypatch):
+    rig.add(agent_run(1, failures=1), version="1")
+    rig.add(agent_run(2), version="2")
+    assert "Inconclusive" in text_of(draw(rig.queries, "/"))
+    monkeypatch.setattr(overview, "_MOST_RUNS_JUDGED", 1)
+    shown = text_of(draw(rig.queries, "/"))
+    assert "Inconclusive" not in shown
+    assert "version 1 1.00 version 2 0.00 Compare version 1 with 2" in shown
+
+
+def test_the_runtimes_refusals_are_named_and_their_repeats_folded():
+    queries, _ = analyze_files([ROOT / "tests/data/runtime/golden.otlp.json"], Analyzer())
+    [run] = queries.runs(RunFilter()).runs
+    shown = text_of(draw(queries, f"/runs/{run.id}"))
+    for words in (
+        "Stopped by the guard",
+        "Permission denied",
+        "Model error",
+        "Rejected Unparsable",
+    ):
+        assert words in shown
+    assert "Rejected reply, 3 times" in shown
+
+
+def test_tool_calls_that_no_model_asked_for_are_steps_too(rig):
+    _, call, _, root = agent_run(1)
+    rig.add([call, root])
+    for query in ("", "?view=waterfall", "?call=1"):
+        assert "weather" in text_of(draw(rig.queries, f"/runs/{run_id([root])}{query}"))
+    assert "Tool call 1" in text_of(draw(rig.queries, f"/runs/{run_id([root])}"))
+
+
+def test_a_fault_is_shown_and_logged(rig, monkeypatch, caplog):
+    monkeypatch.setattr(rig.queries, "status", lambda: 1 / 0)
+    http = create_app(rig.queries).test_client()
+    [drawing] = [c for c in http.get("/_dash-dependencies").json if "page.children" in c["output"]]
+    outputs = [name.split(".") for name in drawing["output"].strip(".").split("...")]
+    request = {
+        **drawing,
+        "outputs": [{"id": id_, "property": name} for id_, name in outputs],
+        "inputs": [{**each, "value": "/status"} for each in drawing["inputs"]],
+    }
+    assert "could not be drawn" in http.post("/_dash-update-component", json=request).text
+    assert "ZeroDivisionError" in caplog.text

@@ -12,19 +12,23 @@
     loopsight.go(url.href);
   }
 
+  // What a browser does by itself after a page load: scroll, and place the focus.
   function arrive(url) {
     const path = new URL(url).pathname;
+    const selected = document.querySelector("[aria-current=step]");
+    const drawer = document.querySelector(".drawer > div");
     if (path !== previous.path) {
       scrollTo(0, 0);
       document.getElementById("page").focus({ preventScroll: true });
+    } else if (previous.step && !drawer) {
+      [...document.links].find((link) => link.href === previous.step)?.focus();
     }
-    document.querySelector("[aria-current=step]")?.scrollIntoView({ block: "nearest" });
-    const drawer = document.querySelector(".drawer > div");
+    selected?.scrollIntoView({ block: "nearest" });
     drawer?.scrollTo(0, 0);
     drawer?.focus({ preventScroll: true });
     if (loopsight.wantsSearch) document.querySelector(".control-q input")?.select();
     loopsight.wantsSearch = false;
-    previous = { path, url };
+    previous = { path, url, step: selected?.href ?? selected?.querySelector("a").href };
   }
 
   window.dash_clientside ??= {};

@@ -27,12 +27,14 @@ from loopsight_dashboard.parts.layout import (
 )
 from loopsight_dashboard.parts.runs import runs_table, totals_strip, version_label
 from loopsight_dashboard.parts.tables import row_link
-from loopsight_dashboard.parts.text import muted, with_code
+from loopsight_dashboard.parts.text import muted
 
 _FIRST_CAUSES = 4
 _MOST_CAUSES = 200
 _LATEST_RUNS = 8
 _LATEST_CHANGES = 2
+_MOST_RUNS_JUDGED = 20_000
+"""A verdict reads every run of both versions. Past this it waits for a click."""
 _VERDICTS: dict[Verdict, Tone] = {"improved": "good", "regressed": "bad", "inconclusive": "plain"}
 
 
@@ -94,14 +96,16 @@ def _latest_changes(visit: Visit, scope: Scope) -> Node:
 
 
 def _change(visit: Visit, before: Version, after: Version) -> html.Li:
-    sides = [Scope(agent=side.agent, version=side.version) for side in (before, after)]
-    comparison = visit.queries.compare(*sides)
+    verdict, explanation = None, "Wasted iterations per run:"
+    if before.runs + after.runs <= _MOST_RUNS_JUDGED:
+        sides = [Scope(agent=side.agent, version=side.version) for side in (before, after)]
+        comparison = visit.queries.compare(*sides)
+        verdict = badge(comparison.verdict.capitalize(), _VERDICTS[comparison.verdict])
+        explanation = comparison.explanation
     href = link("/compare", agent=after.agent, before=before.version, after=after.version)
     words = f"Compare version {clip(before.version, 12)} with {clip(after.version, 12)}"
-    verdict = badge(comparison.verdict.capitalize(), _VERDICTS[comparison.verdict])
-    explanation = html.P(with_code(comparison.explanation))
     title = html.H3([clip(after.agent, 40), verdict])
-    return html.Li([title, explanation, _rates(before, after), row_link(words, href)])
+    return html.Li([title, html.P(explanation), _rates(before, after), row_link(words, href)])
 
 
 def _rates(*versions: Version) -> html.Div:

@@ -46,7 +46,9 @@ def _all_sessions(visit: Visit) -> Page:
         how = (
             "Runs form a session when their spans share a `gen_ai.conversation.id` or `session.id`."
         )
-        content.append(notice("No sessions", with_code(how)))
+        content.append(
+            notice("No sessions match" if address.parameters else "No sessions", with_code(how))
+        )
     else:
         newer = address.changed(page=page - 1) if page > 1 else None
         older = address.changed(page=page + 1) if len(newest) > page * _PAGE_SIZE else None

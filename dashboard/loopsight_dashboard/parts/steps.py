@@ -115,8 +115,7 @@ def reply(iteration: Iteration, limit: int = EXCERPT) -> list[Node]:
     if iteration.error:
         parts.append(note("Model error", "bad", prose(iteration.error, limit)))
     if rejection := iteration.rejection:
-        why = joined(words(rejection.reason), rejection.tool, clip(rejection.detail or "", limit))
-        parts.append(note("Rejected", "bad", why))
+        parts.append(note("Rejected", "bad", joined(words(rejection.reason), rejection.tool)))
     return parts
 
 

@@ -15,6 +15,7 @@ EXCERPT = 600
 """Characters of a text in a list of steps."""
 IN_FULL = 20_000
 """Characters of a text in the drawer. Past that a browser lays it out slowly."""
+_LINE = 120
 _MOST_FIELDS = 100
 
 
@@ -29,7 +30,7 @@ def words(identifier: str) -> str:
 
 
 def joined(*parts: str | None) -> str:
-    return " · ".join(part for part in parts if part)
+    return " · ".join(clip(part, _LINE) for part in parts if part)
 
 
 def muted(content: Content) -> html.Span:
@@ -57,11 +58,11 @@ def prose(text: str, limit: int = EXCERPT) -> html.Div:
 
 
 def block(text: str, limit: int = EXCERPT) -> html.Pre:
-    """Output of a program. JSON is indented if there is room for all of it."""
-    value = parse_json(text) if EXCERPT < len(text) <= limit else text
-    if isinstance(value, dict | list):
-        text = json.dumps(value, indent=2, ensure_ascii=False)
-        limit = len(text) if len(text) < 5 * limit else limit
+    """Output of a program. Beyond an excerpt, JSON that is there whole is indented."""
+    if limit > EXCERPT and _LINE < len(text) <= limit:
+        value = parse_json(text)
+        if isinstance(value, dict | list):
+            return html.Pre(json.dumps(value, indent=2, ensure_ascii=False))
     return html.Pre(_cut(text, limit))
 
 
@@ -94,6 +95,8 @@ def fields(
         value: Content = _cut(text, limit)
         if name in marks:
             value = [html.Span(value), html.Mark(marks[name], className=marks[name])]
+        elif limit > EXCERPT and len(text) > _LINE:
+            value = block(text, limit)
         cells += [html.Dt(clip(name, 80)), html.Dd(value)]
     if len(values) > most:
         cells += [html.Dt("…"), html.Dd(muted(count(len(values) - most, "more field")))]

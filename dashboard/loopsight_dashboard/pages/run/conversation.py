@@ -1,5 +1,6 @@
 """A run read from top to bottom."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -103,11 +104,12 @@ def _fold(group: Sequence[Step], drawn: Sequence[Node], selected: Step | None) -
     costs = [finding.cost_usd for finding in findings if finding.cost_usd is not None]
     wasted = price(sum(costs) if costs else None, sum(finding.tokens for finding in findings))
     first, last = group[0], group[-1]
-    call = first.calls[0]
+    kinds = Counter(finding.kind for finding in findings).most_common()
+    inputs = dict.fromkeys(f"{c.tool} {c.arguments or ''}" for step in group for c in step.calls)
     summary = [
         html.B(f"{first.noun}s {first.number} to {last.number}"),
-        badge(f"{words(first.findings[0].kind)}, {len(group)} times", "waste"),
-        html.Code(clip(f"{call.tool} {call.arguments or ''}", 200)),
+        *[badge(f"{words(kind)}, {count(times, 'time')}", "waste") for kind, times in kinds[:2]],
+        html.Code(clip(", ".join(inputs), 200)),
         html.B(f"Wasted {wasted}", className="waste"),
     ]
     is_open = any(step is selected for step in group)

@@ -44,7 +44,9 @@ def lanes(
 ) -> html.Div:
     """`unit` words a place on the axis, and `headings` name the figures of each row."""
     start, end = axis
-    ticks = [html.Span(unit(at)) for at in (start, (start + end) / 2, end) if end > start]
+    sign = "+" if start else ""
+    marks = [unit(start), sign + unit((end - start) / 2), sign + unit(end - start)]
+    ticks = [html.Span(mark) for mark in marks if end > start]
     titles = [html.Span(title) for title in headings]
     head = html.Div([html.Span(), html.Span(ticks, className="scale"), *titles], className="head")
     body = [_lane(row, axis) for row in rows]

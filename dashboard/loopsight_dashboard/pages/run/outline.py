@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from heapq import merge
+from itertools import pairwise
 
 from loopsight.errors import NotFoundError
 from loopsight.model import Finding, Invocation, Iteration, Run, ToolCall
@@ -83,22 +84,22 @@ def lineage(run: Run, index: int | None) -> list[Invocation]:
 
 
 def fold_repeats(steps: Sequence[Step]) -> list[list[Step]]:
-    """Group neighbours that only repeat earlier calls in the same way. Others stand alone."""
-    groups: list[list[Step]] = []
-    for step in steps:
-        if groups and (likeness := _likeness(step)) and likeness == _likeness(groups[-1][-1]):
+    """Group the steps in a row that are wasted for the same cause as the step before them."""
+    groups = [[step] for step in steps[:1]]
+    folding = False
+    for previous, step in pairwise(steps):
+        repeats = _repeats(previous, step)
+        if repeats and folding:
             groups[-1].append(step)
         else:
             groups.append([step])
+        folding = repeats
     return groups
 
 
-def _likeness(step: Step) -> tuple[object, ...] | None:
+def _repeats(previous: Step, step: Step) -> bool:
     source = step.source
-    repeats = source.wasted and any(finding.repeats is not None for finding in step.findings)
-    if not repeats:
-        return None
     if isinstance(source, Iteration) and any(m.role == "user" for m in source.new_messages):
-        return None
-    inputs = [(call.tool, call.arguments) for call in step.calls]
-    return source.invocation, inputs, [finding.kind for finding in step.findings]
+        return False
+    causes = {finding.cause_id for finding in step.findings if finding.counted}
+    return source.wasted and causes <= {finding.cause_id for finding in previous.findings}

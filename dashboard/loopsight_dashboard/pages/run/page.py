@@ -40,7 +40,8 @@ _STEPS_PER_PAGE = 25
 def run_page(visit: Visit, run_id: str) -> Page:
     run = visit.queries.run(run_id)
     view = visit.address.choice("view", _VIEWS) or _VIEWS[0]
-    links = {name: link(run_path(run_id), view=name) for name in _VIEWS}
+    step = visit.address.get("step")
+    links = {name: link(run_path(run_id), view=name, step=step) for name in _VIEWS}
     content = [
         _heading(visit, run),
         html.Div(note("Failed", "bad", prose(run.error)), className="banner")

@@ -30,7 +30,7 @@ def span_view(visit: Visit, run_id: str) -> list[Node]:
     shown = window(address, tree, _SPANS_PER_PAGE, "Spans", showing=position)
 
     def href(entry: tuple[RawSpan, int]) -> str:
-        return address.changed(span=entry[0].span_id, page=None)
+        return address.changed(span=entry[0].span_id, step=None, page=None)
 
     origin = min((span.started_at for span in spans if span.started_at), default=None)
     rows = [
