@@ -34,7 +34,8 @@ screenshots: install
 # Pins what .venv holds. Upgrade there and test first.
 constraints:
 	{ echo '# The tested versions. `make constraints` writes this file.'; \
-	  $(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip; } > constraints.txt
+	  $(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip \
+	    --exclude setuptools; } > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Loopsight needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
