@@ -28,6 +28,7 @@ THREADS = 8
 """Requests that are decoded and written at once. More would only queue at the store."""
 
 _BACKLOG_KEPT_SECONDS = 0.25
+_WARNING_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ class Ingest:
         self._free_bytes = 3 * settings.max_request_bytes
         self._backlog = 0
         self._backlog_read_at = -math.inf
+        self._warned_at = {"refused": -math.inf, "deferred": -math.inf}
 
     @contextmanager
     def request(self, signal: OtlpSignal) -> Iterator[Callable[[int], None]]:
@@ -68,6 +70,7 @@ class Ingest:
             yield hold
         except LoopsightError as error:
             outcome = "refused" if isinstance(error, InputError) else "deferred"
+            self._warn(outcome, error)
             raise
         except Exception as error:
             # A sender drops its batch on a 500, so even a fault of ours asks for a retry.
@@ -102,6 +105,12 @@ class Ingest:
                 logs_reply.partial_success.error_message = batch.reason
             return logs_reply
         return ExportMetricsServiceResponse()
+
+    def _warn(self, outcome: str, error: Exception) -> None:
+        """Many senders fail in silence. The metrics count what is left out of the log."""
+        if time.monotonic() > self._warned_at[outcome] + _WARNING_SECONDS:
+            self._warned_at[outcome] = time.monotonic()
+            logger.warning("%s a request: %s", outcome, error)
 
     def _keep(self, signal: Signal, body: bytes, as_json: bool) -> Batch:
         self._check_backlog()

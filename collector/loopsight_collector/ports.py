@@ -54,6 +54,7 @@ class Ports:
         """A function that serves on these sockets until a signal comes."""
         config = uvicorn.Config(
             create_app(self._settings, self._routes, self._queries, pages),
+            http="h11",  # httptools is a little faster, but puts no limit on a request's headers
             lifespan="off",
             ws="none",
             log_config=None,

@@ -52,6 +52,8 @@ def serve(
 
         ports = Ports(settings, config.redactor(), store, queries, workers)
         lines = {"Loopsight": url, "Store": store.name, "Roles": ", ".join(settings.active_roles)}
+        if "ingest" in settings.roles:
+            lines["OTLP/HTTP"] = f"{url}/v1/traces"
         if settings.grpc_port is not None:
             lines["OTLP/gRPC"] = stack.enter_context(ports.open_grpc())
         serve_http = ports.prepare_http(pages)

@@ -1,6 +1,7 @@
 """What a server can be told. Each setting is a flag of `loopsight serve` and a variable."""
 
 import ipaddress
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -71,7 +72,7 @@ class Settings(BaseSettings):
     allowed_hosts: Annotated[tuple[str, ...], NoDecode, _CommaSeparated] = ()
 
     roles: Annotated[tuple[Role, ...], NoDecode, _CommaSeparated] = Field(ROLES, min_length=1)
-    workers: int = Field(default=1, ge=1, le=64)
+    workers: int = Field(default=min(os.cpu_count() or 1, 2), ge=1, le=64)
     quiet_seconds: float = Field(default=QUIET_SECONDS, gt=0, le=86_400)
     retention_days: float | None = Field(default=None, gt=0, le=36_500)
     max_request_mb: int = Field(default=64, ge=1, le=1024)

@@ -4,10 +4,13 @@ import time
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from starlette.responses import Response
 
 from loopsight.errors import InputError
 from loopsight.queries.remote import RemoteQueries
+from loopsight_collector import Settings
 from loopsight_collector.keys import SIGN_IN_SECONDS, Keys
+from loopsight_collector.web.access import AccessCheck
 from tests.support.exports import PROTOBUF, agent_run, export_request, run_id, send
 from tests.support.programs import find_program
 from tests.support.receiver import receiver
@@ -41,7 +44,7 @@ def keyless(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
     program = find_program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
@@ -173,6 +176,16 @@ def test_a_page_in_the_users_browser_cannot_reach_a_keyless_server(keyless, brow
         outcomes = page.evaluate(attempts, [keyless.url, list(export_request(agent_run(1)))])
     assert "cors" not in outcomes
     assert keyless.get("stats") == {"spans": 0, "runs": 0, "pending": 0}
+
+
+@pytest.mark.parametrize(("allowed", "status"), [("", 200), ("traces.example", 403)])
+async def test_off_loopback_any_name_passes_unless_names_are_listed(allowed, status):
+    settings = Settings(host="0.0.0.0", api_key=KEY, allowed_hosts=allowed)
+    transport = httpx.ASGITransport(AccessCheck(Response(), settings))
+    async with httpx.AsyncClient(transport=transport) as client:
+        response = await client.get("http://loopsight/", headers={"Authorization": f"Bearer {KEY}"})
+    assert response.status_code == status
+    assert response.headers["x-frame-options"] == "SAMEORIGIN"
 
 
 def test_a_ticket_holds_for_its_key_until_it_expires(monkeypatch):

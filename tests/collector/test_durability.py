@@ -37,7 +37,7 @@ def test_kill_9_under_load_loses_no_acknowledged_span(tmp_path, store_location):
                 acknowledged.extend(range(first, first + 5))
 
     for _ in range(KILLS):
-        with running_server(tmp_path, "--store", store_location) as server:
+        with running_server(tmp_path, "--store", store_location, "--workers", 2) as server:
             workers, before = server.workers(), server.get("stats")["runs"]
             with ThreadPoolExecutor(3) as pool:
                 try:
@@ -84,6 +84,7 @@ def assert_a_retry_succeeds_after(fault, server):
     succeeded, run = export.result()
     assert succeeded
     wait_until(lambda: server.http.get(f"/api/v1/runs/{run}").status_code == 200)
+    assert "deferred a request" in server.log.read_text()
     assert "Traceback" not in server.log.read_text()
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import resource
+import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ from functools import cache
 import psutil
 import pytest
 
-from tests.support.exports import JSON, PROTOBUF, agent_run, export_request, post, send
+from tests.support.exports import JSON, PROTOBUF, agent_run, export_request, send
 from tests.support.programs import wait_until
 from tests.support.server import running_server
 
@@ -81,6 +82,19 @@ def test_deeply_nested_protobuf(server):
     assert status_of(server, field(1, field(2, field(2, span))), PROTOBUF) == 400
 
 
+def test_millions_of_empty_parts(server):
+    spans = field(1, field(2, field(2, b"") * 30_000_000))
+    assert status_of(server, gzip.compress(spans, 1), PROTOBUF | GZIP) == 400
+    groups = b'{"resourceSpans":[' + b"{}," * 20_000_000 + b"{}]}"
+    assert status_of(server, gzip.compress(groups, 1), JSON | GZIP) == 400
+
+
+def test_endless_headers(server):
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port)) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nCookie: " + b"x" * 100_000)
+        assert connection.recv(10) == b"HTTP/1.1 4"
+
+
 def test_cut_protobuf_and_cut_gzip(server):
     whole = export_request(agent_run(2))
     assert status_of(server, whole[:-20], PROTOBUF) == 400
@@ -107,7 +121,10 @@ def test_a_length_over_the_limit_is_refused_before_the_body(server):
 def test_bytes_in_flight_are_bounded_and_freed_when_senders_hang_up(tmp_path):
     with running_server(tmp_path, "--max-request-mb", 1, "--roles", "ingest") as server:
         with ExitStack() as stack:
-            for _ in range(3):
-                stack.enter_context(begin_upload(server, MIB)).sendall(bytes(MIB - 1))
-            wait_until(lambda: status_of(server, b"{}  ", JSON) == 503)
-        wait_until(lambda: post(server, agent_run(1)).status_code == 200)
+            uploads = [stack.enter_context(begin_upload(server, MIB)) for _ in range(4)]
+            for upload in uploads:
+                upload.sendall(bytes(MIB - 1))
+            [answered, *_], _, _ = select.select(uploads, [], [], 50)
+            assert answered.recv(12) == b"HTTP/1.1 503"
+        largest = b" " * (MIB - 2) + b"{}"
+        wait_until(lambda: status_of(server, largest, JSON) == 200)

@@ -65,7 +65,8 @@ def test_it_refuses_to_start_off_loopback_without_a_key(tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_it_says_which_port_it_picked_and_stops_cleanly(tmp_path, stop):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([LOOPSIGHT, "serve", "--port", "0"], cwd=tmp_path, **pipes) as process:
+    command = [LOOPSIGHT, "serve", "--port", "0", "--workers", "1"]
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
         try:
             url = process.stdout.readline().split()[-1]
             health = httpx.get(f"{url}/healthz", timeout=60).json()

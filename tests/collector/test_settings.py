@@ -1,10 +1,12 @@
 import inspect
+import os
 
 import pytest
 
 from loopsight.errors import InputError
 from loopsight_cli.serve import serve
 from loopsight_collector import Settings
+from tests.support.programs import ROOT
 
 # Released flags and variables, with their defaults. Add to this; never take away or change.
 RELEASED = {
@@ -18,7 +20,7 @@ RELEASED = {
     "send_key": None,
     "allowed_hosts": (),
     "roles": ("ingest", "query", "analysis", "mirror", "alerts"),
-    "workers": 1,
+    "workers": min(os.cpu_count(), 2),
     "quiet_seconds": 300,
     "retention_days": None,
     "max_request_mb": 64,
@@ -37,8 +39,18 @@ def test_the_released_settings_keep_their_names_and_defaults():
     assert Settings().model_dump() == RELEASED
 
 
-def test_every_setting_is_a_flag_of_serve():
-    assert inspect.signature(serve).parameters.keys() - {"context"} == RELEASED.keys()
+def test_every_setting_is_a_flag_of_serve_that_shows_the_true_default():
+    _context, *flags = inspect.signature(serve).parameters.values()
+    assert [flag.name for flag in flags] == list(RELEASED)
+    assert (
+        Settings(**{flag.name: flag.default for flag in flags if flag.default}).model_dump()
+        == RELEASED
+    )
+
+
+def test_every_setting_is_in_the_manual():
+    manual = (ROOT / "docs" / "deploy.md").read_text()
+    assert [name for name in RELEASED if f"`--{name.replace('_', '-')}" not in manual] == []
 
 
 def test_a_flag_wins_over_its_variable(monkeypatch):

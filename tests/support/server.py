@@ -61,7 +61,7 @@ class Server:
 def running_server(folder, *flags, env=None, **popen_options):
     """Serve from `folder`, which holds the log and, without `--store`, the store."""
     flags = [str(flag) for flag in flags]
-    env = {**os.environ, **(env or {})}
+    env = {**os.environ, "LOOPSIGHT_WORKERS": "1", **(env or {})}
     if "--port" not in flags:
         flags += ["--port", str(free_port())]
     port = int(_value_of("--port", flags))

@@ -33,11 +33,12 @@ class MlflowClient:
             if found is None:
                 created = self._call("POST", f"{_V2}/experiments/create", json={"name": name})
                 return str(created.json()["experiment_id"])
-        except (RefusedError, ValueError) as error:
+            experiment = found["experiment"]
+        except (RefusedError, ValueError, LookupError) as error:
             raise OutageError(f"cannot open MLflow's experiment {name!r}: {error}") from error
-        if found["experiment"].get("lifecycle_stage") == "deleted":  # it would swallow traces
+        if experiment.get("lifecycle_stage") == "deleted":  # it would swallow traces
             raise OutageError(f"MLflow's experiment {name!r} is deleted: restore it")
-        return str(found["experiment"]["experiment_id"])
+        return str(experiment["experiment_id"])
 
     def trace(self, trace_id: str) -> TraceInfo | None:
         found = self._find(f"{_V3}/traces/{trace_id}")

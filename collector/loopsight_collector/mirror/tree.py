@@ -187,4 +187,5 @@ def _mark_failure(span: Span) -> None:
 
 
 def _nanoseconds(time: datetime) -> int:
-    return min((time - _EPOCH) // timedelta(microseconds=1) * _MICROSECOND, _LATEST_NS)
+    microseconds = max((time - _EPOCH) // timedelta(microseconds=1), 1)  # 0 means no time
+    return min(microseconds * _MICROSECOND, _LATEST_NS)

@@ -10,8 +10,7 @@ from loopsight.model import Cause, Iteration, Run
 from loopsight.queries import results
 from loopsight.queries.interface import Queries
 from loopsight.queries.results import RunFilter, RunOrder, Scope, TriageState
-
-MAX_LIMIT = 1000
+from loopsight.queries.stored.lists import MAX_LIMIT
 
 
 @dataclass
@@ -143,7 +142,7 @@ def triage(
     queries: Source,
     cause_id: str,
     state: Annotated[TriageState, Body()],
-    note: Annotated[str, Body(max_length=10_000)] = "",
+    note: Annotated[str, Body()] = "",
 ) -> results.CauseDetail:
     """Mark a cause. `open` undoes an earlier mark."""
     return queries.triage(cause_id, state, note)

@@ -8,7 +8,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from datetime import timedelta
+from functools import cache
 
 from loopsight.analysis import Analyzer
 from loopsight.errors import UnavailableError
@@ -23,7 +25,8 @@ from loopsight_collector.settings import Settings
 Round = Callable[[], float]
 """Does some work, and says how many seconds to rest before the next."""
 
-_IDLE_SECONDS = 0.05
+_REST_STEP_SECONDS = 0.005
+_LONGEST_REST_SECONDS = 0.1
 _OUTAGE_SECONDS = 1
 _PARTING_SECONDS = 2
 
@@ -36,23 +39,34 @@ def main(role: str) -> None:
     dismissed = threading.Event()
     threading.Thread(target=_watch_server, args=[dismissed], daemon=True).start()
 
-    store = open_store(settings.store)
-    _repeat(_ROLES[role](store, Analyzer(config), settings), role, dismissed)
-    store.close()
+    with ExitStack() as stack:
+
+        @cache
+        def prepare() -> Round:
+            store = stack.enter_context(closing(open_store(settings.store)))
+            return _ROLES[role](store, Analyzer(config), settings)
+
+        # Opening the store is part of the first round, so that it waits out an outage too.
+        _repeat(lambda: prepare()(), role, dismissed)
 
 
 def _analysis(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
     retention = timedelta(days=settings.retention_days) if settings.retention_days else None
     pipeline = Pipeline(store, analyzer, quiet_seconds=settings.quiet_seconds, retention=retention)
 
+    rest = 0.0
+
     def analyze() -> float:
+        nonlocal rest
         pipeline.keep_house()
         # A rule that hangs cannot be interrupted. This prints where it hangs and ends the process.
         faulthandler.dump_traceback_later(settings.max_analysis_seconds, exit=True)
         try:
-            return 0 if pipeline.analyze_due() else _IDLE_SECONDS
+            handled = pipeline.analyze_due()
         finally:
             faulthandler.cancel_dump_traceback_later()
+        rest = 0 if handled else min(rest + _REST_STEP_SECONDS, _LONGEST_REST_SECONDS)
+        return rest
 
     return analyze
 
