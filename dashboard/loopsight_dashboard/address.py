@@ -37,6 +37,10 @@ def cause_path(cause_id: str) -> str:
     return f"/causes/{quote(cause_id, safe='')}"
 
 
+def runs_in(scope: Scope, *, cause_id: str | None = None) -> RunFilter:
+    return RunFilter(**asdict(scope), cause_id=cause_id)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Address:
     origin: str

@@ -111,8 +111,9 @@ def _connect_browser(app: Dash) -> None:
         "controlChanged": [Input({"control": ALL}, "value"), State({"drawn": ALL}, "data")],
         "periodClicked": [Input({"timeline": ALL}, "clickData")],
     }
-    for function, dependencies in wiring.items():
-        app.clientside_callback(ClientsideFunction("loopsight", function), *dependencies)  # type: ignore[no-untyped-call]
+    for name, dependencies in wiring.items():
+        function = ClientsideFunction("loopsight", name)
+        app.clientside_callback(function, *dependencies)  # type: ignore[no-untyped-call]
 
 
 def _forbid_other_hosts(app: Dash, server: Flask) -> None:

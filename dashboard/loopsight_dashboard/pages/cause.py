@@ -1,16 +1,15 @@
 """One cause: its price, its evidence, its course over versions, and what to do about it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from dash import html
 
 from loopsight import figures
 from loopsight.formatting import count, duration, share
 from loopsight.model import Cause, Evidence, Finding
-from loopsight.queries.results import CauseDetail, CauseInVersion, RunFilter
+from loopsight.queries.results import CauseDetail, CauseInVersion
 from loopsight.text import clip
-from loopsight_dashboard.address import link, run_path
+from loopsight_dashboard.address import link, run_path, runs_in
 from loopsight_dashboard.page import Node, Page, Visit
 from loopsight_dashboard.pages.triage import triage_card
 from loopsight_dashboard.parts.causes import cause_badge, fix, is_waste
@@ -150,7 +149,7 @@ def _in_words(versions: Sequence[CauseInVersion]) -> str:
 
 
 def _example_runs(visit: Visit, cause: Cause) -> html.Section:
-    where = RunFilter(**asdict(visit.address.scope()), cause_id=cause.id)
+    where = runs_in(visit.address.scope(), cause_id=cause.id)
     runs = visit.queries.runs(where, order="wasted_iterations", limit=_EXAMPLE_RUNS).runs
     every = html.A("All runs with this cause", href=visit.address.scoped("/runs", cause=cause.id))
     examples = runs_table(visit, runs) if runs else notice(None, "None within these filters.")

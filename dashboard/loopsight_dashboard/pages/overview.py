@@ -1,41 +1,31 @@
 """The first page: what wastes most, why, and whether the last change helped."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from dash import html
 
 from loopsight import figures
 from loopsight.formatting import count
 from loopsight.model import Cause
-from loopsight.queries.results import RunFilter, Scope, Totals, Verdict, Version
-from loopsight.text import clip
-from loopsight_dashboard.address import link
+from loopsight.queries.results import Scope, Totals
+from loopsight_dashboard.address import runs_in
 from loopsight_dashboard.page import Node, Page, Visit
-from loopsight_dashboard.pages.compare.versions import latest_pairs
+from loopsight_dashboard.pages.compare.latest import latest_changes
 from loopsight_dashboard.pages.connect import connect_page
-from loopsight_dashboard.parts.causes import blind_spot_list, cause_table, is_waste, meter
+from loopsight_dashboard.parts.causes import blind_spot_list, cause_table, is_waste
 from loopsight_dashboard.parts.controls import scope_controls
 from loopsight_dashboard.parts.layout import (
-    Tone,
-    badge,
     button,
     card,
     chart,
     heading,
     notice,
 )
-from loopsight_dashboard.parts.runs import runs_table, totals_strip, version_label
-from loopsight_dashboard.parts.tables import row_link
-from loopsight_dashboard.parts.text import muted
+from loopsight_dashboard.parts.runs import runs_table, totals_strip
 
 _FIRST_CAUSES = 4
 _MOST_CAUSES = 200
 _LATEST_RUNS = 8
-_LATEST_CHANGES = 2
-_MOST_RUNS_JUDGED = 20_000
-"""A verdict reads every run of both versions. Past this it waits for a click."""
-_VERDICTS: dict[Verdict, Tone] = {"improved": "good", "regressed": "bad", "inconclusive": "plain"}
 
 
 def overview_page(visit: Visit) -> Page:
@@ -43,7 +33,7 @@ def overview_page(visit: Visit) -> Page:
     if not queries.stats().runs:
         return connect_page(visit)
     scope = address.scope()
-    where = RunFilter(**asdict(scope))
+    where = runs_in(scope)
     totals = queries.totals(where)
     content: list[Node] = [heading("Overview", *scope_controls(visit, queries.facets()))]
     if not totals.runs:
@@ -87,37 +77,6 @@ def _cause_card(visit: Visit, name: str, title: str, causes: Sequence[Cause]) ->
     return card(title, cause_table(address, shown), aside=switch)
 
 
-def _latest_changes(visit: Visit, scope: Scope) -> Node:
-    pairs = latest_pairs(visit.queries.versions(Scope(agent=scope.agent)))[:_LATEST_CHANGES]
-    if not pairs:
-        return None
-    rows = [_change(visit, before, after) for before, after in pairs]
-    return card("Did the fix work?", html.Ul(rows, className="verdicts"))
-
-
-def _change(visit: Visit, before: Version, after: Version) -> html.Li:
-    verdict, explanation = None, "Wasted iterations per run:"
-    if before.runs + after.runs <= _MOST_RUNS_JUDGED:
-        sides = [Scope(agent=side.agent, version=side.version) for side in (before, after)]
-        comparison = visit.queries.compare(*sides)
-        verdict = badge(comparison.verdict.capitalize(), _VERDICTS[comparison.verdict])
-        explanation = comparison.explanation
-    href = link("/compare", agent=after.agent, before=before.version, after=after.version)
-    words = f"Compare version {clip(before.version, 12)} with {clip(after.version, 12)}"
-    title = html.H3([clip(after.agent, 40), verdict])
-    return html.Li([title, html.P(explanation), _rates(before, after), row_link(words, href)])
-
-
-def _rates(*versions: Version) -> html.Div:
-    """Wasted iterations per run, as a bar for each version."""
-    rates = [version.wasted_iterations / version.runs for version in versions]
-    cells: list[Node] = []
-    for version, rate in zip(versions, rates, strict=True):
-        bar = meter(rate / (max(rates) or 1))
-        cells += [muted(version_label(clip(version.version, 12))), bar, html.B(f"{rate:.2f}")]
-    return html.Div(cells, className="rates")
-
-
 def _trends(visit: Visit, scope: Scope, totals: Totals) -> Node:
     if not totals.duration_ms:  # transcripts have no times, so nothing came before anything
         return None
@@ -130,7 +89,7 @@ def _trends(visit: Visit, scope: Scope, totals: Totals) -> Node:
             chart(spend, "Spend over time, with its wasted part", timeline="spend"),
         ),
         card("Share of iterations wasted", chart(wasted, "Waste over time", timeline="share")),
-        _latest_changes(visit, scope),
+        latest_changes(visit, scope.agent),
     ]
     return html.Div(cards, className="trends")
 

@@ -57,10 +57,10 @@ def cause_table(address: Address, causes: Sequence[Cause]) -> html.Div:
         Column("Runs", lambda cause: two_lines(f"{cause.runs:,}", f"of {cause.agent_runs:,}")),
     ]
     if any(map(is_waste, causes)):
-        return table(
-            [*columns, Column("Iterations", _iterations), Column("Wasted", wasted)], causes
-        )
-    return table([*columns, Column("At stake", _at_stake)], causes)
+        columns += [Column("Iterations", _iterations), Column("Wasted", wasted)]
+    else:
+        columns.append(Column("At stake", _at_stake))
+    return table(columns, causes)
 
 
 def _iterations(cause: Cause) -> Content:

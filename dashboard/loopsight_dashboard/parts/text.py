@@ -16,7 +16,9 @@ EXCERPT = 600
 IN_FULL = 20_000
 """Characters of a text in the drawer. Past that a browser lays it out slowly."""
 _LINE = 120
-_MOST_FIELDS = 100
+"""Characters that can stand among other things. A longer value gets a block of its own."""
+_FIELDS_IN_EXCERPT = 12
+_FIELDS_IN_FULL = 100
 
 
 def with_code(text: str) -> list[Node]:
@@ -87,7 +89,7 @@ def fields(
 ) -> html.Dl:
     """Names and values as rows. A mark is a word beside a field, also one that is absent."""
     marks = marks or {}
-    most = _MOST_FIELDS if limit > EXCERPT else 12
+    most = _FIELDS_IN_FULL if limit > EXCERPT else _FIELDS_IN_EXCERPT
     shown = dict(islice(values.items(), most))
     cells: list[Node] = []
     for name in dict.fromkeys([*shown, *marks]):

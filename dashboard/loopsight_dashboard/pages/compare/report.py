@@ -1,7 +1,6 @@
 """The verdict on two sets of runs, and the figures behind it."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 
 from dash import html
 
@@ -16,10 +15,9 @@ from loopsight.queries.results import (
     Comparison,
     Estimate,
     Measure,
-    RunFilter,
     Scope,
 )
-from loopsight_dashboard.address import cause_path, link
+from loopsight_dashboard.address import cause_path, link, runs_in
 from loopsight_dashboard.page import Content, Node, Visit
 from loopsight_dashboard.pages.compare.runs import counterpart
 from loopsight_dashboard.parts.layout import Tone, badge, button, card, chart, columns, notice
@@ -72,8 +70,7 @@ def _verdict(comparison: Comparison, action: Node) -> html.Section:
 
 
 def _two_runs(visit: Visit, before: Scope, after: Scope) -> Node:
-    where = RunFilter(**asdict(before))
-    worst = visit.queries.runs(where, order="wasted_iterations", limit=1).runs
+    worst = visit.queries.runs(runs_in(before), order="wasted_iterations", limit=1).runs
     other = worst and counterpart(visit.queries, worst[0], after)
     if not other:
         return None

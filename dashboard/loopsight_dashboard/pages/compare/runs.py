@@ -1,7 +1,6 @@
 """Two runs side by side, with the iterations that do the same thing on the same row."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
@@ -10,9 +9,9 @@ from dash import html
 from loopsight.formatting import count, duration
 from loopsight.model import Iteration, Run, RunSummary
 from loopsight.queries.interface import Queries
-from loopsight.queries.results import RunFilter, Scope
+from loopsight.queries.results import Scope
 from loopsight.text import clip
-from loopsight_dashboard.address import link, run_path
+from loopsight_dashboard.address import link, run_path, runs_in
 from loopsight_dashboard.page import Node, Visit
 from loopsight_dashboard.parts.controls import menu
 from loopsight_dashboard.parts.layout import badge, notice, toolbar
@@ -30,7 +29,7 @@ _MOST_CALLS = 6
 
 def counterpart(queries: Queries, run: RunSummary, among: Scope) -> RunSummary | None:
     """The latest other run, by preference one of another version with the same question."""
-    latest = queries.runs(RunFilter(**asdict(among)), limit=_CHOICES).runs
+    latest = queries.runs(runs_in(among), limit=_CHOICES).runs
     return max(
         (other for other in latest if other.id != run.id),
         key=lambda other: (other.question == run.question, other.version != run.version),
@@ -61,7 +60,7 @@ def runs_view(visit: Visit) -> list[Node]:
     if before and not after_id and (other := counterpart(queries, before, among)):
         after_id = other.id
     after = queries.run(after_id) if after_id else None
-    choices = [*queries.runs(RunFilter(**asdict(among)), limit=_CHOICES).runs, before, after]
+    choices = [*queries.runs(runs_in(among), limit=_CHOICES).runs, before, after]
     options = {run.id: _option(run) for run in choices if run}
     controls = toolbar(
         menu("before", "Before", options, before_id, required=True),

@@ -44,9 +44,7 @@ def run_page(visit: Visit, run_id: str) -> Page:
     links = {name: link(run_path(run_id), view=name, step=step) for name in _VIEWS}
     content = [
         _heading(visit, run),
-        html.Div(note("Failed", "bad", prose(run.error)), className="banner")
-        if run.error
-        else None,
+        _failure(run),
         _amounts(run),
         tabs(links, view),
         *(span_view(visit, run_id) if view == "spans" else _step_view(visit, run, view)),
@@ -85,16 +83,21 @@ def _heading(visit: Visit, run: Run) -> html.Header:
     )
 
 
+def _failure(run: Run) -> Node:
+    if not run.error:
+        return None
+    return html.Div(note("Failed", "bad", prose(run.error)), className="banner")
+
+
 def _amounts(run: Run) -> html.Dl:
     all_tokens = run.input_tokens + run.output_tokens
+    used = tokens(all_tokens, run.tokens_estimated)
     partly_priced = run.cost_usd is not None and run.unpriced_calls
     unpriced = f"{count(run.unpriced_calls, 'call')} unpriced" if partly_priced else None
     retries = count(run.retries, "retry") if run.retries else None
     return stats(
         wasted_stat(run, all_tokens),
-        stat(
-            "Cost", money(run.cost_usd), joined(tokens(all_tokens, run.tokens_estimated), unpriced)
-        ),
+        stat("Cost", money(run.cost_usd), joined(used, unpriced)),
         stat(
             "Iterations",
             f"{run.model_calls:,}",
