@@ -12,9 +12,12 @@ from loopsight.stores.records import Claim, Outcome, RunRow
 from loopsight.stores.rows import run_row
 from loopsight.stores.shares import share_of_run, share_without_run
 
+_GATHER_SHARE = 0.25
+"""A live run is left alone for this share of its age, unless its root comes. Its analyses then lie
+a constant factor apart, and together cost a few times the last one."""
+
 _REST_BYTES_A_SECOND = 2_000_000
-"""A trace rests in proportion to its size between analyses. They then come at sizes that grow by
-a constant factor, so all the analyses of a long live run cost a few times the last one."""
+"""Any trace rests in proportion to its size, so none can take much of a worker's time."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,6 +58,7 @@ def analyze_claim(claim: Claim, stored: Sequence[StoredChunk], given: Conditions
         linked = [chunk for chunk in chunks if chunk.trace_id != claim.trace_id]
         announced = _digest(row, [*(merged or own), *linked], given.topics)
 
+    age = claim.last_received - claim.first_received
     return Outcome(
         claim=claim,
         version=version,
@@ -64,6 +68,7 @@ def analyze_claim(claim: Claim, stored: Sequence[StoredChunk], given: Conditions
         over=over,
         dated=None if thread_id else _dated(run, claim.last_received),
         rest_until=given.now + sum(len(chunk.data) for chunk in chunks) / _REST_BYTES_A_SECOND,
+        gather_until=0 if ended else min(claim.last_received + _GATHER_SHARE * age, quiet_at),
         revisit_at=quiet_at if not ended and (run or scattered) else None,
         announced=announced,
         topics=given.topics if announced and announced != claim.announced else (),

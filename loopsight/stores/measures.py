@@ -38,24 +38,17 @@ RUN_MEASURES = (
     "wasted_cost_nanousd",
     "wasted_cost_known",
 )
-TALLY_MEASURES = (
-    "traces",
-    *RUN_MEASURES,
-    "spans",
-    "runless",
-    "calls",
-    "timed_calls",
-    "failures",
-    "wasted_calls",
-    "findings",
-    "counted_findings",
-    "carried_tokens",
-    "carried_cost_nanousd",
-    "carried_cost_known",
-    "hint_tokens",
-    "hint_us",
-    "hint_cost_nanousd",
-    "hint_cost_known",
+_WASTE = ("wasted_tokens", "wasted_cost_nanousd", "wasted_cost_known")
+CAUSE_MEASURES = (
+    *_WASTE,
+    *("runs", "findings", "counted_findings", "wasted_iterations", "wasted_us"),
+    *("carried_tokens", "carried_cost_nanousd", "carried_cost_known"),
+    *("hint_tokens", "hint_us", "hint_cost_nanousd", "hint_cost_known"),
+)
+USAGE_MEASURES = (
+    *_WASTE,
+    *("calls", "failures", "wasted_calls", "timed_calls", "duration_us", "duration_known"),
+    *("tokens", "cost_nanousd", "cost_known"),
 )
 
 

@@ -58,6 +58,8 @@ class Outcome:
     """The time that retention goes by."""
     rest_until: float
     """New data does not make the trace due before this."""
+    gather_until: float
+    """Nor before this, unless it has a root span."""
     revisit_at: float | None
     """When to claim it again even if nothing comes."""
     announced: str | None

@@ -26,9 +26,14 @@ class Arrival:
     """New data for a trace."""
 
     size: int
-    due: float
     received: float
     pending_since: float
+    complete: bool
+    """Whether it may be the trace's last, as a root span is. If not, more is left to gather."""
+
+    @property
+    def due(self) -> float:
+        return self.received + (0 if self.complete else GATHER_SECONDS)
 
 
 class Candidate(NamedTuple):
@@ -40,10 +45,9 @@ class Candidate(NamedTuple):
 def arrivals(chunks: Iterable[Chunk], now: float) -> dict[str, Arrival]:
     found: dict[str, Arrival] = {}
     for chunk in chunks:
-        arrival = found.setdefault(chunk.trace_id, Arrival(0, now + GATHER_SECONDS, now, now))
+        arrival = found.setdefault(chunk.trace_id, Arrival(0, now, now, complete=False))
         arrival.size += len(chunk.data)
-        if chunk.has_root:
-            arrival.due = now
+        arrival.complete |= chunk.has_root
     return found
 
 
@@ -54,9 +58,9 @@ def thread_arrivals(outcomes: Iterable[Outcome], now: float) -> list[tuple[str, 
         claim = outcome.claim
         received, since = claim.last_received, claim.pending_since or now
         if claim.thread_id:
-            found.append((claim.thread_id, Arrival(0, now, received, since)))
+            found.append((claim.thread_id, Arrival(0, received, since, complete=True)))
         if outcome.thread_id and outcome.thread_id != claim.thread_id:
-            found.append((outcome.thread_id, Arrival(claim.size, now, received, since)))
+            found.append((outcome.thread_id, Arrival(claim.size, received, since, complete=True)))
     return found
 
 

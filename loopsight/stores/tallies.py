@@ -7,13 +7,14 @@ taken away and the new one added, so a report never has to visit the runs.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from math import inf
 from typing import Literal, NamedTuple
 
 import orjson
 
 from loopsight.queries.results import Scope
-from loopsight.stores.measures import Amounts
+from loopsight.stores.measures import CAUSE_MEASURES, RUN_MEASURES, USAGE_MEASURES, Amounts
 from loopsight.stores.packing import compress, decompress
 from loopsight.stores.terms import label
 from loopsight.stores.times import to_seconds
@@ -35,6 +36,23 @@ TallyKind = Literal[
 ]
 TallyField = Literal["time", "agent", "version", "service", "environment", "name"]
 SCOPE_FIELDS = ("agent", "version", "service", "environment")
+
+_MEASURES: dict[TallyKind, tuple[str, ...]] = {
+    "analyzer": ("spans", "runs", "runless"),
+    "runs": RUN_MEASURES,
+    "minute": RUN_MEASURES,
+    "agent": (),
+    "cause": CAUSE_MEASURES,
+    "tool": USAGE_MEASURES,
+    "invalid_field": ("calls",),
+    "model": USAGE_MEASURES,
+    "requirement": ("calls",),
+    "blind_spot": (),
+}
+MEASURES_OF = {kind: ("traces", *measures) for kind, measures in _MEASURES.items()}
+"""Every tally also counts the traces that have a share in it, and ends with the last."""
+
+TALLY_MEASURES = tuple(dict.fromkeys(chain.from_iterable(MEASURES_OF.values())))
 
 
 class TallyKey(NamedTuple):

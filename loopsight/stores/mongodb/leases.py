@@ -29,7 +29,12 @@ def take_leases(database: Database, condition: Document, now: float) -> list[Cla
             break
         batch, seconds = choose_batch(candidates)
         leasing = {
-            "$set": {"lease": lease, "leased_until": now + seconds, "due": now + seconds},
+            "$set": {
+                "lease": lease,
+                "leased_until": now + seconds,
+                "due": now + seconds,
+                "complete": False,
+            },
             "$inc": {"serial": 1, "attempts": 1},
         }
         if traces.update_many({**free, "_id": {"$in": batch}}, leasing).matched_count:

@@ -17,11 +17,10 @@ from datetime import UTC, datetime
 import bson
 from pymongo import UpdateOne
 
-from loopsight.stores.measures import TALLY_MEASURES
 from loopsight.stores.mongodb.database import upsert_unless_newer, write_all
 from loopsight.stores.mongodb.schema import Database, Document
 from loopsight.stores.packing import compress, decompress
-from loopsight.stores.tallies import Tally, TallyKey, net_changes
+from loopsight.stores.tallies import TALLY_MEASURES, Tally, TallyKey, net_changes
 from loopsight.text import digest
 
 _BOOKED_TRACES = 1000

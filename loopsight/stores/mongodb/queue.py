@@ -52,7 +52,8 @@ class MongoQueue:
     @faults()
     def claim(self) -> list[Claim]:
         now = self._clock()
-        due = {"due": {"$lte": now}, "rest_until": {"$lte": now}}
+        past = {"$lte": now}
+        due = {"due": past, "rest_until": past, "$or": [{"complete": True}, {"gather_until": past}]}
         return leases.take_leases(self._database, due, now) or leases.take_leases(
             self._database, {"due": WHEN_IDLE}, now
         )
@@ -153,6 +154,7 @@ def _results(outcome: Outcome) -> Document:
         "over": outcome.over,
         "dated": outcome.dated,
         "rest_until": outcome.rest_until,
+        "gather_until": outcome.gather_until,
         "due": outcome.revisit_at,
         "announced": outcome.announced,
         "error": None,

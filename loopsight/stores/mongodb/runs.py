@@ -10,12 +10,19 @@ from collections.abc import Sequence
 from pymongo import DeleteOne, ReplaceOne
 
 from loopsight.queries.results import RunOrder, Scope
-from loopsight.stores.measures import RUN_MEASURES, TALLY_MEASURES, Amounts
+from loopsight.stores.measures import RUN_MEASURES, Amounts
 from loopsight.stores.mongodb.database import faults, upsert_unless_newer
 from loopsight.stores.mongodb.schema import Database, Document
 from loopsight.stores.records import Cursor, ListedRun, Outcome, Selection
 from loopsight.stores.rows import order_measure
-from loopsight.stores.tallies import TallyField, TallyKind, TallySum, fixed_fields, time_bounds
+from loopsight.stores.tallies import (
+    MEASURES_OF,
+    TallyField,
+    TallyKind,
+    TallySum,
+    fixed_fields,
+    time_bounds,
+)
 
 _TIME_BYTES = 8
 _HASH_BYTES = 6
@@ -86,7 +93,7 @@ class MongoRuns:
             "_id": {field: f"${field}" for field in by},
             "earliest": {"$min": "$earliest"},
             "latest": {"$max": "$latest"},
-            **_sums(TALLY_MEASURES),
+            **_sums(MEASURES_OF[kind]),
         }
         return [
             TallySum(sums, sums.pop("earliest"), sums.pop("latest"), **sums.pop("_id"))

@@ -98,10 +98,11 @@ def record_arrivals(database: Database, arrived: Iterable[tuple[str, Arrival]]) 
                 "$setOnInsert": {
                     "first_received": new.received,
                     "rest_until": 0,
+                    "gather_until": 0,
                     "leased_until": 0,
                 },
                 "$inc": {"generation": 1, "size": new.size},
-                "$max": {"last_received": new.received},
+                "$max": {"last_received": new.received, "complete": new.complete},
                 "$min": {"pending_since": new.pending_since, "due": new.due},
                 "$set": {"over": False},
             },

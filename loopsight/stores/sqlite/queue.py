@@ -65,7 +65,9 @@ class SqliteQueue:
 
     def claim(self) -> list[Claim]:
         now = self._clock()
-        due = self._claim("due <= ? AND rest_until <= ?", now, now)
+        due = self._claim(
+            "due <= ? AND rest_until <= ? AND (complete OR gather_until <= ?)", now, now, now
+        )
         return due or self._claim("due = ?", WHEN_IDLE)
 
     def claim_pending(self, since: float, among: Collection[str] | None = None) -> list[Claim]:
@@ -88,7 +90,7 @@ class SqliteQueue:
             batch, seconds = choose_batch(candidates)
             rows = connection.execute(
                 "UPDATE traces SET lease = ?, leased_until = ?, due = ?, serial = serial + 1,"
-                f" attempts = attempts + 1 WHERE trace_id {AMONG}"
+                f" attempts = attempts + 1, complete = 0 WHERE trace_id {AMONG}"
                 f" RETURNING {', '.join(_CLAIM_FIELDS)}",
                 [secrets.randbits(63), now + seconds, now + seconds, listed(batch)],
             ).fetchall()
@@ -137,8 +139,8 @@ class SqliteQueue:
 def _end_lease(connection: Connection, outcome: Outcome, now: float) -> bool:
     cursor = connection.execute(
         "UPDATE traces SET version = :version, error = NULL, thread_id = :thread_id,"
-        " dated = :dated, rest_until = :rest_until, announced = :announced,"
-        f" over = :over AND generation = :generation, {_END_LEASE}",
+        " dated = :dated, rest_until = :rest_until, gather_until = :gather_until,"
+        f" announced = :announced, over = :over AND generation = :generation, {_END_LEASE}",
         _lease_parameters(
             outcome.claim,
             now,
@@ -147,6 +149,7 @@ def _end_lease(connection: Connection, outcome: Outcome, now: float) -> bool:
             thread_id=outcome.thread_id,
             dated=outcome.dated,
             rest_until=outcome.rest_until,
+            gather_until=outcome.gather_until,
             announced=outcome.announced,
             over=outcome.over,
         ),

@@ -9,11 +9,13 @@ from sqlite3 import Connection
 from typing import Any
 
 from loopsight.queries.results import RunOrder, Scope
-from loopsight.stores.measures import RUN_MEASURES, TALLY_MEASURES, Amounts
+from loopsight.stores.measures import RUN_MEASURES, Amounts
 from loopsight.stores.records import Cursor, ListedRun, RunRow, Selection
 from loopsight.stores.rows import order_measure
 from loopsight.stores.sqlite.database import AMONG, Database, listed
 from loopsight.stores.tallies import (
+    MEASURES_OF,
+    TALLY_MEASURES,
     TallyField,
     TallyKey,
     TallyKind,
@@ -99,20 +101,20 @@ class SqliteRuns:
     def tallies(
         self, kind: TallyKind, scope: Scope, by: Sequence[TallyField] = (), name: str | None = None
     ) -> list[TallySum]:
-        fixed = fixed_fields(kind, scope, name)
+        fixed, measures = fixed_fields(kind, scope, name), MEASURES_OF[kind]
         groups = ", ".join(["kind", *by])
         rows = self._database.rows(
-            f"SELECT min(earliest), max(latest), {_totals(TALLY_MEASURES)}, {groups} FROM tallies"
+            f"SELECT min(earliest), max(latest), {_totals(measures)}, {groups} FROM tallies"
             f" WHERE time >= ? AND time < ? AND {' AND '.join(f'{key} = ?' for key in fixed)}"
             f" GROUP BY {groups}",
             [*time_bounds(kind, scope), *fixed.values()],
         )
         return [
             TallySum(
-                dict(zip(TALLY_MEASURES, columns, strict=False)),
+                dict(zip(measures, columns, strict=False)),
                 earliest,
                 latest,
-                **dict(zip(by, columns[len(TALLY_MEASURES) + 1 :], strict=True)),
+                **dict(zip(by, columns[len(measures) + 1 :], strict=True)),
             )
             for earliest, latest, *columns in rows
         ]

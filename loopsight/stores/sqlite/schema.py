@@ -22,6 +22,8 @@ CREATE TABLE traces (
     pending_since REAL,
     due REAL,
     rest_until REAL NOT NULL DEFAULT 0,
+    gather_until REAL NOT NULL DEFAULT 0,
+    complete INTEGER NOT NULL,
     lease INTEGER,
     leased_until REAL NOT NULL DEFAULT 0,
     serial INTEGER NOT NULL DEFAULT 0,

@@ -47,16 +47,25 @@ def test_chunks_are_merged_once_the_run_is_over(rig):
     assert [len(chunks) for chunks in rig.store.traces.scan()] == [1]
 
 
-def test_a_long_live_run_is_analysed_ever_less_often(rig):
-    spans = agent_run(1, failures=100)
-    for span in spans:
-        span.attributes.extend(pairs({"padding": "x" * 300_000}))
+def test_a_long_live_run_is_analysed_ever_less_often_but_at_once_when_it_ends(rig):
+    *steps, root = agent_run(1, failures=40)
     analyses = []
-    for span in spans[:-1]:
+    for span in steps:
         rig.receive([span])
-        analyses.append(rig.work(after=0.5))
+        analyses.append(rig.work(after=3))
+    assert sum(analyses[:20]) > 4 * sum(analyses[-20:]) > 0
 
-    assert sum(analyses[:50]) > 2 * sum(analyses[-50:]) > 0
+    rig.receive([root])
+    assert rig.work(after=1) == 1
+
+
+def test_a_large_trace_rests_between_analyses(rig):
+    spans = agent_run(1)
+    spans[0].attributes.extend(pairs({"padding": "x" * 10_000_000}))
+    rig.add(spans)
+
+    rig.receive(spans[-1:])
+    assert [rig.work(after=3), rig.work(after=3)] == [0, 1]
 
 
 def test_spans_that_come_during_an_analysis_get_another(rig):

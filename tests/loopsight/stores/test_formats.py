@@ -1,0 +1,66 @@
+"""What a release stored opens whole in this one. Never remake the pinned stores to pass these."""
+
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from loopsight.pipeline import QUIET_SECONDS, drain
+from loopsight.queries.results import RunFilter, Stats
+from loopsight.stores import spaces
+from loopsight.stores.mongodb import schema as mongodb_schema
+from loopsight.stores.sqlite import schema as sqlite_schema
+from loopsight.triage import export_triage
+from tests.support.formats import MADE_AT, restore
+from tests.support.stores import ALL, ANY, Rig, reports_of
+
+FOLDERS = sorted(
+    folder
+    for folder in (Path(__file__).parents[2] / "data" / "formats").iterdir()
+    if folder.name.isdigit()
+)
+
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
+def pinned(request, store_location):
+    restore(request.param, store_location)
+    with closing(Rig(store_location)) as rig:
+        rig.now = MADE_AT + 60
+        yield rig
+
+
+def test_every_format_is_pinned():
+    assert len(FOLDERS) == max(len(sqlite_schema.MIGRATIONS), len(mongodb_schema.MIGRATIONS))
+
+
+def test_a_pinned_store_answers_as_it_did(pinned):
+    queries = pinned.queries
+
+    assert queries.stats() == Stats(spans=24, runs=5, pending=1)
+    [run] = queries.runs(RunFilter(search="北京 june", user="ada", tool="weather")).runs
+    assert (run.session_id, run.wasted_iterations, run.version) == ("trip", [0, 1], "1")
+    assert queries.totals(ALL).wasted_cost_usd == pytest.approx(0.0007)
+    assert len(queries.spans(run.id)) == 2 * len(queries.run(run.id).iterations) == 8
+    assert queries.mlflow_url(run.id) == "http://mlflow/tr-1"
+    assert pinned.store.outbox.state(spaces.MLFLOW).waiting == 3
+    assert [
+        (c.tool, c.triage, queries.cause(c.id, ANY).triage.note) for c in queries.causes(ANY)
+    ] == [
+        ("weather", "resolved", "Gave `day` a default."),
+        ("hotels", "not_waste", "It probes on purpose."),
+    ]
+
+
+def test_a_pinned_store_takes_up_its_work_and_can_be_rebuilt_and_emptied(pinned):
+    assert pinned.work(after=QUIET_SECONDS) == 2
+    assert len(pinned.run_ids(status="incomplete")) == 1
+
+    pinned.store.queue.reanalyze()
+    drain(pinned.store, pinned.analyzer)
+    assert pinned.queries.stats() == Stats(spans=28, runs=6, pending=0)
+    assert [cause.triage for cause in pinned.queries.causes(ANY)] == ["resolved", "not_waste"]
+
+    pinned.store.traces.delete([*pinned.run_ids(), f"{5:032x}"])
+    assert pinned.reports() == reports_of()
+    assert list(pinned.store.traces.scan()) == []
+    assert export_triage(pinned.store)
