@@ -128,6 +128,7 @@ class Usage:
     wasted_tokens: int
     wasted_cost_usd: float | None
     invalid_fields: dict[str, int] = field(default_factory=dict)
+    """How often each argument was wrong. For a model, arguments are named `tool.argument`."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
 from loopsight.causes import cause_totals
-from loopsight.model import CauseTotals, Run
+from loopsight.model import CauseTotals, Iteration, Run, ToolCall
 from loopsight.stores.measures import Amounts, to_amounts
 from loopsight.stores.records import RunRow
 from loopsight.stores.tallies import HOUR, MINUTE, SCOPE_FIELDS, TallyKey, TallyKind, pack_share
@@ -59,10 +59,21 @@ def _counts(run: Run) -> Iterator[_Entry]:
     for name, triggers in decisions.items():
         yield "requirement", name, to_amounts(calls=triggers)
     invalid = Counter(
-        _name(call.tool, field) for call in run.calls() for field in call.invalid_fields
+        _name(_asker(run, call), call.tool, field)
+        for call in run.calls()
+        for field in call.invalid_fields
     )
     for name, calls in invalid.items():
         yield "invalid_field", name, to_amounts(calls=calls)
+
+
+def _asker(run: Run, call: ToolCall) -> str:
+    """The model that asked for a call, or nothing if the program made it."""
+    return "" if call.iteration is None else _model(run.iterations[call.iteration])
+
+
+def _model(step: Iteration) -> str:
+    return step.model or "unknown"
 
 
 def _causes(run: Run) -> Iterator[_Entry]:
@@ -115,7 +126,7 @@ def _usage(run: Run) -> Iterator[_Entry]:
         failed = call.status == "failed"
         tools[call.tool].count(failed=failed, wasted=call.wasted, duration_ms=call.duration_ms)
     for step in run.iterations:
-        model, tokens = models[step.model or ""], step.input_tokens + step.output_tokens
+        model, tokens = models[_model(step)], step.input_tokens + step.output_tokens
         model.count(failed=bool(step.error), wasted=step.wasted, duration_ms=step.duration_ms)
         model.charge(tokens, step.cost_usd)
         for call in step.tool_calls:
@@ -124,7 +135,7 @@ def _usage(run: Run) -> Iterator[_Entry]:
         if finding.counted and finding.tool in tools:
             tools[finding.tool].waste(finding.tokens, finding.cost_usd)
         if finding.counted and finding.iteration is not None:
-            model = models[run.iterations[finding.iteration].model or ""]
+            model = models[_model(run.iterations[finding.iteration])]
             model.waste(finding.tokens, finding.cost_usd)
     for name, use in tools.items():
         yield "tool", label(name), use.amounts()

@@ -1,6 +1,6 @@
 """Reports that are summed from tallies, and so cost the same however many runs there are."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import partial
 
 from loopsight.queries.results import (
@@ -88,28 +88,37 @@ def versions(store: Store, scope: Scope) -> list[Version]:
 
 
 def tools(store: Store, scope: Scope) -> list[Usage]:
-    usage = {use.name: use for use in _usage(store, "tool", scope)}
-    for name, amounts in _by_name(store, "invalid_field", scope, most="calls"):
-        tool, field = name.split(SEPARATOR)
-        if tool in usage:
-            usage[tool].invalid_fields[field] = int(amounts["calls"])
-    return list(usage.values())
+    wrong: dict[str, Counter[str]] = defaultdict(Counter)
+    for (_, tool, field), calls in _invalid_fields(store, scope):
+        wrong[tool][field] += calls
+    return _usage(store, "tool", scope, wrong)
 
 
 def models(store: Store, scope: Scope) -> list[Usage]:
-    return _usage(store, "model", scope)
+    wrong: dict[str, Counter[str]] = defaultdict(Counter)
+    for (model, tool, field), calls in _invalid_fields(store, scope):
+        wrong[model][f"{tool}.{field}"] += calls
+    return _usage(store, "model", scope, wrong)
 
 
-def _usage(store: Store, kind: TallyKind, scope: Scope) -> list[Usage]:
+def _invalid_fields(store: Store, scope: Scope) -> list[tuple[list[str], int]]:
+    found = _by_name(store, "invalid_field", scope, most="calls")
+    return [(name.split(SEPARATOR), int(amounts["calls"])) for name, amounts in found]
+
+
+def _usage(
+    store: Store, kind: TallyKind, scope: Scope, wrong: dict[str, Counter[str]]
+) -> list[Usage]:
     """The most wasteful first, then the most used."""
-    usage = [_use(name, amounts) for name, amounts in _by_name(store, kind, scope, most="calls")]
+    found = _by_name(store, kind, scope, most="calls")
+    usage = [_use(name, amounts, wrong[name]) for name, amounts in found]
     return sorted(usage, key=lambda use: (-(use.wasted_cost_usd or 0), -use.wasted_tokens))
 
 
-def _use(name: str, amounts: Amounts) -> Usage:
+def _use(name: str, amounts: Amounts, invalid_fields: Counter[str]) -> Usage:
     figure, timed = partial(read_figure, amounts), amounts["timed_calls"]
     return Usage(
-        name=name or "unknown",
+        name=name,
         calls=figure("calls"),
         failures=figure("failures"),
         mean_ms=figure("duration_ms") / timed if timed else None,
@@ -118,6 +127,7 @@ def _use(name: str, amounts: Amounts) -> Usage:
         wasted_calls=figure("wasted_calls"),
         wasted_tokens=figure("wasted_tokens"),
         wasted_cost_usd=figure("wasted_cost_usd"),
+        invalid_fields=dict(invalid_fields.most_common()),
     )
 
 

@@ -49,6 +49,7 @@ def test_reports_agree_with_the_runs_and_open_no_chunk(rig, monkeypatch):
     assert (tools[0].name, tools[0].failures, tools[0].wasted_calls) == ("get_weather", 60, 60)
     assert tools[0].wasted_cost_usd == model.wasted_cost_usd == totals.wasted_cost_usd
     assert tools[0].invalid_fields == {"start_date": 60}
+    assert model.invalid_fields == {"get_weather.start_date": 60}
     assert tools[1].wasted_cost_usd == 0
     assert 20 < tools[1].mean_ms < 600
     assert [(spot.text, spot.runs) for spot in rig.queries.blind_spots(ANY)] == [
