@@ -52,7 +52,8 @@ def failure(status, **headers):
 
 def diligent(body):
     """Uses each tool on offer once and then answers, in whichever form it is asked for."""
-    prompt = json.dumps(body["messages"])
+    asked = max(i for i, message in enumerate(body["messages"]) if message["role"] == "user")
+    prompt = json.dumps(body["messages"][asked:])
     if "tools" in body:
         offered = {t["function"]["name"]: t["function"]["parameters"] for t in body["tools"]}
     elif "response_format" in body:
