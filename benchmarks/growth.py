@@ -17,6 +17,7 @@ from benchmarks.workloads import build_runs, in_order, renew
 _BURST_RUNS = 500
 _BURSTS_TIMED = 3
 _QUERIES = 15
+_OVERVIEW = "stats status facets totals timeline causes versions blind-spots runs"
 
 
 def run(scale: float) -> None:
@@ -34,7 +35,7 @@ def _grow(name: str, server: servers.Loopsight, scale: float) -> None:
 
     def add(template: Sequence[Sequence[Span]]) -> None:
         renew(template, rng)
-        server.send(in_order(template), connections=2)
+        server.send(in_order(template, version="2"), connections=2)
 
     def ingest_ms() -> float:
         renew(runs, rng)
@@ -73,8 +74,10 @@ def _grow(name: str, server: servers.Loopsight, scale: float) -> None:
 
 def _time_queries(server: servers.Loopsight, known_run: str) -> dict[str, float]:
     def overview() -> None:
-        for path in ("stats", "facets", "totals", "timeline", "causes", "versions", "blind-spots"):
+        for path in _OVERVIEW.split():
             server.get(path)
+        sides = {"before": {"version": "1"}, "after": {"version": "2"}}
+        server.http.post("/api/v1/compare", json=sides).raise_for_status()
 
     cause = server.get("causes")["causes"][0]["id"]
     recently = (datetime.now(UTC) - timedelta(minutes=30)).isoformat()
@@ -85,7 +88,7 @@ def _time_queries(server: servers.Loopsight, known_run: str) -> dict[str, float]
         "List 50 with a cause": partial(runs, cause_id=cause),
         "Search for two common words": partial(runs, search="lisbon museum"),
         "Search for a rare word": partial(runs, search=known_run),
-        "The overview's seven queries": overview,
+        "The overview's ten queries": overview,
         "Totals of the last 30 minutes": partial(server.get, "totals", since=recently),
         "Totals of a search": partial(server.get, "totals", search="lisbon museum"),
     }

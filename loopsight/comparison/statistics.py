@@ -5,12 +5,12 @@ sure that 0 in 2 beats 20 in 100, and Mann-Whitney that 1 in 2 is worse than 0 i
 permutation test assumes no distribution and gets both right.
 """
 
-from collections.abc import Sequence
 from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
+from loopsight.comparison.sample import Counts, Moments
 from loopsight.queries.results import Estimate
 
 SIGNIFICANCE = 0.01
@@ -20,11 +20,11 @@ _Z_POWER = 0.842
 """More runs are counted so that they settle the question four times in five."""
 _FEWEST_RUNS = 5
 """On each side. With fewer, no outcome at all is rare enough to be significant."""
+_ENOUGH_FOR_A_SPREAD = 30
 _STUDENT = {1: 63.657, 2: 9.925, 3: 5.841, 4: 4.604}
 _PERMUTATIONS = 20_000
 _SEED = 0
 
-Values = Sequence[float]
 Estimates = tuple[Estimate | None, Estimate | None, Estimate | None]
 """Before, after, and their difference."""
 
@@ -40,30 +40,27 @@ class Tails(NamedTuple):
         return min(2 * min(self), 1.0)
 
 
-def permutation_test(before: Values, after: Values) -> Tails:
-    """Deals whole numbers out again by their counts, so its cost does not grow with the runs."""
-    values, counts = np.unique(np.concatenate([before, after]), return_counts=True)
+def permutation_test(before: Counts, after: Counts) -> Tails:
+    """Deals the values out again by their counts, so its cost does not grow with the runs."""
+    values, runs = zip(*sorted((before + after).items()), strict=True)
     dealer = np.random.default_rng(_SEED)
-    sums = dealer.multivariate_hypergeometric(counts, len(after), _PERMUTATIONS) @ values
-    seen = sum(after)
+    sums = dealer.multivariate_hypergeometric(runs, after.total(), _PERMUTATIONS) @ np.array(values)
+    seen = Moments.of(after).total
     as_low, as_high = int((sums <= seen).sum()), int((sums >= seen).sum())
     return Tails((as_low + 1) / (_PERMUTATIONS + 1), (as_high + 1) / (_PERMUTATIONS + 1))
 
 
-def means(before: Values, after: Values) -> Estimates:
-    """A side's spread counts as at least that of both together: two zeros prove little."""
-    pooled = _variance([*before, *after])
-    quantile = _student(len(before) + len(after) - 2)
+def means(before: Moments, after: Moments) -> Estimates:
+    """A small side's spread counts as at least that of both together: two zeros prove little."""
+    both = before + after
+    quantile = _student(int(both.runs) - 2)
 
-    def estimate(values: Values) -> Estimate | None:
-        if not values:
+    def estimate(side: Moments) -> Estimate | None:
+        if not side.runs:
             return None
-        mean = sum(values) / len(values)
-        variance = _variance(values)
-        if len(values) < 30 or not variance:
-            variance = max(variance, pooled)
-        margin = quantile * sqrt(variance / len(values))
-        return Estimate(value=mean, low=max(mean - margin, 0.0), high=mean + margin)
+        trusted = side.runs >= _ENOUGH_FOR_A_SPREAD and side.variance
+        margin = quantile * sqrt(max(side.variance, 0 if trusted else both.variance) / side.runs)
+        return Estimate(value=side.mean, low=max(side.mean - margin, 0.0), high=side.mean + margin)
 
     first, second = estimate(before), estimate(after)
     if not (first and second):
@@ -73,7 +70,7 @@ def means(before: Values, after: Values) -> Estimates:
     return first, second, Estimate(value=change, low=change - margin, high=change + margin)
 
 
-def rates(before: Values, after: Values) -> Estimates:
+def rates(before: Moments, after: Moments) -> Estimates:
     """Wilson's intervals for shares of ones, and Newcombe's for their difference."""
     first, second = _wilson(before), _wilson(after)
     if not (first and second):
@@ -84,26 +81,22 @@ def rates(before: Values, after: Values) -> Estimates:
     return first, second, Estimate(value=change, low=change - down, high=change + up)
 
 
-def more_runs_needed(before: Values, after: Values) -> int | None:
+def more_runs_needed(before: Moments, after: Moments) -> int | None:
     """Roughly how many, on both sides together, would confirm a difference of the size seen.
 
     None if there is no difference to confirm.
     """
-    fewer, more = sorted([len(before), len(after)])
+    fewer, more = sorted([int(before.runs), int(after.runs)])
     to_start = max(_FEWEST_RUNS - fewer, 0) + max(_FEWEST_RUNS - more, 0)
-    if not fewer or not (difference := sum(after) / len(after) - sum(before) / len(before)):
+    if not fewer or not (difference := after.mean - before.mean):
         return to_start or None
     # The sizes must satisfy 1 / fewer + 1 / more <= allowance.
-    allowance = difference**2 / ((_Z + _Z_POWER) ** 2 * _variance([*before, *after]))
+    allowance = difference**2 / ((_Z + _Z_POWER) ** 2 * (before + after).variance)
     if more >= 2 / allowance:
         needed = 1 / (allowance - 1 / more) - fewer
     else:
         needed = 4 / allowance - fewer - more
     return int(float(f"{max(ceil(needed), to_start, 1):.2g}"))
-
-
-def _variance(values: Values) -> float:
-    return float(np.var(values, ddof=1)) if len(values) > 1 else 0.0
 
 
 def _student(freedom: int) -> float:
@@ -113,10 +106,10 @@ def _student(freedom: int) -> float:
     return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
 
 
-def _wilson(values: Values) -> Estimate | None:
-    if not (runs := len(values)):
+def _wilson(side: Moments) -> Estimate | None:
+    if not side.runs:
         return None
-    rate = sum(values) / runs
+    runs, rate = side.runs, side.mean
     centre = (rate + _Z**2 / (2 * runs)) / (1 + _Z**2 / runs)
     margin = _Z * sqrt(rate * (1 - rate) / runs + _Z**2 / (4 * runs**2)) / (1 + _Z**2 / runs)
     low, high = max(centre - margin, 0.0), min(centre + margin, 1.0)

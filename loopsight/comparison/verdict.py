@@ -1,8 +1,9 @@
 """The verdict on two samples of runs, and the words for it."""
 
-from dataclasses import dataclass, field
+from collections import Counter
 from typing import NamedTuple
 
+from loopsight.comparison.sample import Counts, Moments, Sample
 from loopsight.comparison.statistics import (
     SIGNIFICANCE,
     Estimates,
@@ -18,25 +19,11 @@ from loopsight.queries.results import (
     Change,
     Comparison,
     Measure,
-    Totals,
     Verdict,
 )
 
 _VETO = 0.2
 """A rise in failures needs far less proof than a fall in waste to be believed."""
-
-
-@dataclass(slots=True, kw_only=True)
-class Sample:
-    """One side's finished runs. An unpriced or untimed run has no value for money or time."""
-
-    totals: Totals = field(default_factory=Totals)
-    wasted_iterations: list[float] = field(default_factory=list)
-    failures: list[float] = field(default_factory=list)
-    tokens: list[float] = field(default_factory=list)
-    wasted_cost_usd: list[float] = field(default_factory=list)
-    cost_usd: list[float] = field(default_factory=list)
-    ms: list[float] = field(default_factory=list)
 
 
 class _Judgement(NamedTuple):
@@ -47,18 +34,18 @@ class _Judgement(NamedTuple):
 
 
 def compare_samples(before: Sample, after: Sample, causes: list[CauseChange]) -> Comparison:
-    judgement = _judge(before, after)
+    wasted = Moments.of(before.wasted_iterations), Moments.of(after.wasted_iterations)
     return Comparison(
         before=before.totals,
         after=after.totals,
-        **judgement._asdict(),
+        **_judge(before, after)._asdict(),
         changes=[
-            _change("wasted_iterations", means(before.wasted_iterations, after.wasted_iterations)),
+            _change("wasted_iterations", means(*wasted)),
             _change("wasted_cost_usd", means(before.wasted_cost_usd, after.wasted_cost_usd)),
             _change("cost_usd", means(before.cost_usd, after.cost_usd)),
             _change("tokens", means(before.tokens, after.tokens)),
             _change("ms", means(before.ms, after.ms)),
-            _change("failures", rates(before.failures, after.failures)),
+            _change("failures", rates(Moments.of(before.failures), Moments.of(after.failures))),
         ],
         causes=causes,
     )
@@ -77,8 +64,8 @@ def cause_change(hit_before: int, before: int, hit_after: int, after: int) -> Ca
     return "rarer" if tails.low < tails.high else "commoner"
 
 
-def _ones(ones: int, length: int) -> list[float]:
-    return [1.0] * ones + [0.0] * (length - ones)
+def _ones(ones: int, runs: int) -> Counts:
+    return Counter({1: ones, 0: max(runs - ones, 0)})
 
 
 def _change(measure: Measure, estimates: Estimates) -> Change:
@@ -87,30 +74,29 @@ def _change(measure: Measure, estimates: Estimates) -> Change:
 
 
 def _judge(before: Sample, after: Sample) -> _Judgement:
-    old, new = before.wasted_iterations, after.wasted_iterations
-    if not (old and new):
-        side = "after" if old else "before"
-        needed = more_runs_needed(old, new)
-        return _Judgement("inconclusive", f"No run {side} has finished yet.", None, needed)
+    old, new = Moments.of(before.wasted_iterations), Moments.of(after.wasted_iterations)
+    if not (old.runs and new.runs):
+        explanation = f"No run {'after' if old.runs else 'before'} has finished yet."
+        return _Judgement("inconclusive", explanation, None, more_runs_needed(old, new))
 
-    tails = permutation_test(old, new)
-    movement = _movement(sum(old) / len(old), sum(new) / len(new))
-    if tails.p_value >= SIGNIFICANCE:
+    p_value = permutation_test(before.wasted_iterations, after.wasted_iterations).p_value
+    movement = _movement(old.mean, new.mean)
+    if p_value >= SIGNIFICANCE:
         needed = more_runs_needed(old, new)
         advice = f" Roughly {count(needed, 'more run')} would be needed to tell." if needed else ""
-        doubt = ", which could be chance" if sum(old) * len(new) != sum(new) * len(old) else ""
-        return _Judgement("inconclusive", f"{movement}{doubt}.{advice}", tails.p_value, needed)
-    if tails.high < tails.low:
-        return _Judgement("regressed", f"{movement}.", tails.p_value)
+        doubt = ", which could be chance" if old.mean != new.mean else ""
+        return _Judgement("inconclusive", f"{movement}{doubt}.{advice}", p_value, needed)
+    if new.mean > old.mean:
+        return _Judgement("regressed", f"{movement}.", p_value)
 
-    failed = [share(sum(side.failures), len(side.failures)) for side in (before, after)]
-    rise = f"failed runs rose from {failed[0]} to {failed[1]}"
-    if sum(after.failures) * len(old) <= sum(before.failures) * len(new):
-        return _Judgement("improved", f"{movement}.", tails.p_value)
+    failed_before, failed_after = Moments.of(before.failures).mean, Moments.of(after.failures).mean
+    if failed_after <= failed_before:
+        return _Judgement("improved", f"{movement}.", p_value)
+    rise = f"failed runs rose from {share(failed_before, 1)} to {share(failed_after, 1)}"
     if permutation_test(before.failures, after.failures).high > _VETO:
-        return _Judgement("improved", f"{movement}; {rise}, well within chance.", tails.p_value)
+        return _Judgement("improved", f"{movement}; {rise}, well within chance.", p_value)
     explanation = f"{movement}, but {rise}, and a run that fails early wastes nothing."
-    return _Judgement("inconclusive", explanation, tails.p_value)
+    return _Judgement("inconclusive", explanation, p_value)
 
 
 def _movement(old: float, new: float) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 
 from loopsight.causes import cause_totals
 from loopsight.model import CauseTotals, Iteration, Run, ToolCall
-from loopsight.stores.measures import Amounts, to_amounts
+from loopsight.stores.measures import Amounts, to_amounts, with_squares
 from loopsight.stores.records import RunRow
 from loopsight.stores.tallies import HOUR, MINUTE, SCOPE_FIELDS, TallyKey, TallyKind, pack_share
 from loopsight.stores.terms import label
@@ -32,6 +32,8 @@ def share_of_run(version: str, spans: int, run: Run, row: RunRow) -> bytes:
         (TallyKey("minute", minute, *scope, ""), row.amounts),
         (TallyKey("runs", hour, *scope, ""), row.amounts),
     ]
+    outcome = _name(run.status, str(len(run.wasted_iterations)))
+    entries.append((TallyKey("outcome", hour, *scope, outcome), with_squares(row.amounts)))
     for kind, name, amounts in (*_counts(run), *_causes(run), *_usage(run)):
         entries.append((TallyKey(kind, hour, *scope, name), amounts))
     return pack_share(row.time, entries)

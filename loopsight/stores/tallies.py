@@ -14,7 +14,14 @@ from typing import Literal, NamedTuple
 import orjson
 
 from loopsight.queries.results import Scope
-from loopsight.stores.measures import CAUSE_MEASURES, RUN_MEASURES, USAGE_MEASURES, Amounts
+from loopsight.stores.measures import (
+    CAUSE_MEASURES,
+    RUN_MEASURES,
+    SPREAD_MEASURES,
+    SQUARES,
+    USAGE_MEASURES,
+    Amounts,
+)
 from loopsight.stores.packing import compress, decompress
 from loopsight.stores.terms import label
 from loopsight.stores.times import to_seconds
@@ -26,6 +33,7 @@ TallyKind = Literal[
     "analyzer",  # by the analyser's version, outside time and scope
     "runs",
     "minute",  # the same by the minute, for short timelines; all other kinds are by the hour
+    "outcome",  # by status and number of wasted iterations, for comparisons
     "agent",
     "cause",
     "tool",
@@ -41,6 +49,7 @@ _MEASURES: dict[TallyKind, tuple[str, ...]] = {
     "analyzer": ("spans", "runs", "runless"),
     "runs": RUN_MEASURES,
     "minute": RUN_MEASURES,
+    "outcome": (*SPREAD_MEASURES, *SQUARES),
     "agent": (),
     "cause": CAUSE_MEASURES,
     "tool": USAGE_MEASURES,

@@ -1,19 +1,20 @@
 import random
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopsight.comparison import Sample, cause_change, compare_samples
+from loopsight.comparison import Moments, Sample, cause_change, compare_samples
 from loopsight.comparison.statistics import means, permutation_test
 
 
 def sample(wasteful, runs, failed=0):
     return Sample(
-        wasted_iterations=[3.0] * wasteful + [0.0] * (runs - wasteful),
-        failures=[0.0] * (runs - failed) + [1.0] * failed,
+        wasted_iterations=Counter({3: wasteful, 0: runs - wasteful}),
+        failures=Counter({1: failed, 0: runs - failed}),
     )
 
 
@@ -48,8 +49,8 @@ def test_at_most_two_in_a_hundred_verdicts_on_equal_versions_are_false(sizes):
     rng = random.Random(1)
 
     def draw(runs):
-        wasted = [float(rng.random() < 0.2 and int(rng.paretovariate(2))) for _ in range(runs)]
-        return Sample(wasted_iterations=wasted, failures=[0.0] * runs)
+        wasted = Counter((rng.random() < 0.2) * int(rng.paretovariate(2)) for _ in range(runs))
+        return Sample(wasted_iterations=wasted, failures=Counter({0: runs}))
 
     verdicts = [compare(*map(draw, sizes)).verdict for _ in range(300)]
 
@@ -67,7 +68,7 @@ def test_the_runs_said_to_be_needed_are_enough():
 def test_intervals_hold_the_true_mean_nearly_always():
     rng = random.Random(1)
     estimates = [
-        means(*([rng.gauss(10, 2) for _ in range(runs)] for _ in range(2)))
+        means(*(Moments.of(Counter(rng.gauss(10, 2) for _ in range(runs))) for _ in range(2)))
         for runs in (3, 10, 100)
         for _ in range(300)
     ]
@@ -81,13 +82,15 @@ def test_two_clean_runs_do_not_claim_certainty():
     assert failures.after.high > 0.5
 
 
-counts = st.lists(st.integers(0, 6).map(float), max_size=30)
+counts = st.lists(st.integers(0, 6), max_size=30).map(Counter)
 
 
 @settings(max_examples=60)
 @given(counts, counts)
 def test_any_two_samples_give_a_repeatable_answer_with_sound_intervals(old, new):
-    sides = [Sample(wasted_iterations=side, failures=[0.0] * len(side)) for side in (old, new)]
+    sides = [
+        Sample(wasted_iterations=side, failures=Counter({0: side.total()})) for side in (old, new)
+    ]
     comparison = compare(*sides)
 
     assert comparison == compare(*sides)

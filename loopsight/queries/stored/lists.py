@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import ceil, floor
 from typing import get_args
 
 from loopsight.errors import InputError
@@ -14,7 +13,7 @@ from loopsight.stores.measures import Amounts, add_amounts, read_figures
 from loopsight.stores.records import Cursor, Selection
 from loopsight.stores.rows import IN_A_SESSION, read_summary, select
 from loopsight.stores.tallies import HOUR, MINUTE, SCOPE_FIELDS, TallyKind
-from loopsight.stores.times import LATEST_TIME, to_datetime
+from loopsight.stores.times import whole_steps
 from loopsight.text import clip
 
 MAX_LIMIT = 10_000
@@ -64,36 +63,25 @@ def _read_cursor(text: str, order: RunOrder) -> Cursor:
 def totals(store: Store, where: RunFilter) -> Totals:
     selection = select(where)
     if len(selection.terms) == sum(getattr(where, name) is not None for name in SCOPE_FIELDS):
-        since = selection.since or 0.0
-        until = LATEST_TIME + HOUR if selection.until is None else selection.until
-        parts = list(_cover(store, where, since, until, _TALLY_STEPS))
+        parts = list(_cover(store, where, _TALLY_STEPS))
     else:
         parts = list(store.runs.sum(selection).values())
     return Totals(**read_figures(add_amounts(parts), Totals))
 
 
 def _cover(
-    store: Store,
-    where: RunFilter,
-    since: float,
-    until: float,
-    steps: Sequence[tuple[TallyKind, int]],
+    store: Store, where: RunFilter, steps: Sequence[tuple[TallyKind, int]]
 ) -> Iterator[Amounts]:
     """Whole hours from their tallies, then whole minutes, and only the ends from runs."""
-    if since >= until:
-        return
     if not steps:
-        yield from store.runs.sum(replace(select(where), since=since, until=until)).values()
+        yield from store.runs.sum(select(where)).values()
         return
     (kind, step), *finer = steps
-    start, end = ceil(since / step) * step, floor(until / step) * step
-    if start >= end:
-        yield from _cover(store, where, since, until, finer)
-        return
-    whole = replace(where, since=to_datetime(start), until=to_datetime(end))
-    yield from (tally.amounts for tally in store.runs.tallies(kind, whole))
-    yield from _cover(store, where, since, start, finer)
-    yield from _cover(store, where, end, until, finer)
+    whole, ends = whole_steps(where, step)
+    if whole:
+        yield from (tally.amounts for tally in store.runs.tallies(kind, whole))
+    for end in ends:
+        yield from _cover(store, end, finer)
 
 
 def sessions(store: Store, where: RunFilter, limit: int) -> list[Session]:

@@ -1,28 +1,26 @@
-"""Gather the two sides of a comparison from a store."""
+"""Gather the two sides of a comparison: whole hours from tallies, and the ends from runs."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from loopsight.comparison import Sample, cause_change, compare_samples
+from loopsight.comparison import Moments, Sample, cause_change, compare_samples
 from loopsight.errors import NotFoundError
-from loopsight.model import Cause
+from loopsight.model import Cause, RunStatus
 from loopsight.queries.results import CauseChange, Comparison, RunFilter, Scope, Totals
 from loopsight.queries.stored.causes import ranked_causes
 from loopsight.queries.stored.lists import totals
 from loopsight.queries.stored.reports import versions
 from loopsight.stores import Store
+from loopsight.stores.measures import SPREAD_MEASURES, Amounts, add_amounts, with_squares
 from loopsight.stores.rows import select
+from loopsight.stores.shares import SEPARATOR
+from loopsight.stores.tallies import HOUR
 from loopsight.stores.terms import label
+from loopsight.stores.times import whole_steps
 
 _CAUSES_A_SIDE = 50
-_MEASURES = (
-    "wasted_iterations",
-    "tokens",
-    "cost_known",
-    "cost_nanousd",
-    "wasted_cost_nanousd",
-    "duration_known",
-    "duration_us",
-)
+_FINISHED: tuple[RunStatus, ...] = ("ok", "error", "incomplete")
+"""A run still under way has not had its chance to waste. One that broke off has failed."""
 
 
 def compare(store: Store, before: Scope, after: Scope) -> Comparison:
@@ -44,20 +42,35 @@ def _check_version(store: Store, scope: Scope) -> None:
 
 
 def _sample(store: Store, side: RunFilter) -> Sample:
-    """A run still under way has not had its chance to waste. One that broke off has failed."""
-    sample = Sample(totals=totals(store, side))
-    for status in ("ok", "error", "incomplete"):
-        rows = store.runs.amounts(select(replace(side, status=status)), _MEASURES)
-        sample.failures += [float(status != "ok")] * len(rows)
-        for wasted, tokens, priced, cost, wasted_cost, timed, duration in rows:
-            sample.wasted_iterations.append(wasted)
-            sample.tokens.append(tokens)
-            if priced:
-                sample.cost_usd.append(cost / 1e9)
-                sample.wasted_cost_usd.append(wasted_cost / 1e9)
-            if timed:
-                sample.ms.append(duration / 1e3)
+    sample, parts = Sample(totals=totals(store, side)), []
+    for status, wasted, amounts in _outcomes(store, side):
+        sample.wasted_iterations[wasted] += int(amounts["traces"])
+        sample.failures[status != "ok"] += int(amounts["traces"])
+        parts.append(amounts)
+    if sums := add_amounts(parts):
+        priced, timed = sums["cost_known"], sums["duration_known"]
+        sample.tokens = Moments(sums["traces"], sums["tokens"], sums["tokens_squared"])
+        sample.ms = Moments(timed, sums["duration_us"] / 1e3, sums["duration_squared"])
+        sample.cost_usd = Moments(priced, sums["cost_nanousd"] / 1e9, sums["cost_squared"] / 1e12)
+        sample.wasted_cost_usd = Moments(
+            priced, sums["wasted_cost_nanousd"] / 1e9, sums["wasted_cost_squared"] / 1e12
+        )
     return sample
+
+
+def _outcomes(store: Store, side: RunFilter) -> Iterator[tuple[str, int, Amounts]]:
+    """Groups of finished runs that have the same status and number of wasted iterations."""
+    hours, ends = whole_steps(side, HOUR)
+    for tally in store.runs.tallies("outcome", hours, by=["name"]) if hours else ():
+        status, wasted = tally.name.split(SEPARATOR)
+        if status in _FINISHED:
+            yield status, int(wasted), tally.amounts
+    measures = ["wasted_iterations", *SPREAD_MEASURES]
+    for end in ends:
+        for status in _FINISHED:
+            for row in store.runs.amounts(select(replace(end, status=status)), measures):
+                amounts = with_squares(dict(zip(measures, row, strict=True)))
+                yield status, int(row[0]), {"traces": 1, **amounts}
 
 
 def _cause_changes(
@@ -78,6 +91,7 @@ def _cause_changes(
 
 
 def _runs_with(store: Store, cause_id: str, side: RunFilter) -> int:
-    if side.since or side.until:
-        return totals(store, replace(side, cause_id=cause_id)).runs
-    return sum(int(t.amounts["runs"]) for t in store.runs.tallies("cause", side, name=cause_id))
+    hours, ends = whole_steps(side, HOUR)
+    tallies = store.runs.tallies("cause", hours, name=cause_id) if hours else []
+    at_ends = sum(totals(store, replace(end, cause_id=cause_id)).runs for end in ends)
+    return at_ends + sum(int(tally.amounts["runs"]) for tally in tallies)

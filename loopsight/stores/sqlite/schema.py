@@ -76,6 +76,7 @@ CREATE TABLE tallies (
     findings REAL, counted_findings REAL,
     carried_tokens REAL, carried_cost_nanousd REAL, carried_cost_known REAL,
     hint_tokens REAL, hint_us REAL, hint_cost_nanousd REAL, hint_cost_known REAL,
+    tokens_squared REAL, duration_squared REAL, cost_squared REAL, wasted_cost_squared REAL,
     PRIMARY KEY (kind, time, agent, version, service, environment, name)
 ) WITHOUT ROWID;
 CREATE INDEX tallies_emptied ON tallies (traces) WHERE traces = 0;

@@ -1,14 +1,16 @@
 import random
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
+from statistics import mean, stdev
 
 import pytest
 
-from benchmarks.workloads import build_run
+from benchmarks.workloads import build_run, build_runs
 from loopsight.errors import NotFoundError
 from loopsight.pipeline import QUIET_SECONDS
 from loopsight.queries.results import Scope
 from tests.support.exports import agent_run, agent_runs
-from tests.support.stores import ANY, run_at
+from tests.support.stores import ALL, ANY, run_at
 
 NOON = datetime(2026, 6, 1, 12, tzinfo=UTC)
 
@@ -67,6 +69,25 @@ def test_two_periods_within_one_hour_are_told_apart(rig):
     assert [(c.change, c.runs_before, c.runs_after) for c in comparison.causes] == [
         ("fixed", 10, 0)
     ]
+
+
+def test_tallies_and_runs_give_the_same_means_and_intervals(rig):
+    for number, run in enumerate(build_runs(12, seed=1)):
+        for span in run:
+            span.start_time_unix_nano = int(NOON.timestamp() + 60) * 10**9
+            span.end_time_unix_nano = span.start_time_unix_nano + (1 + number) ** 2 * 10**9
+        rig.receive(run)
+    rig.work()
+    costs = [run.cost_usd for run in rig.queries.runs(ALL).runs]
+
+    changes = rig.queries.compare(ANY, Scope(since=NOON + timedelta(seconds=1))).changes
+
+    for change in changes:
+        assert asdict(change.before) == pytest.approx(asdict(change.after))
+    cost = next(change.before for change in changes if change.measure == "cost_usd")
+    assert cost.value == pytest.approx(mean(costs))
+    student_99 = 2.819
+    assert cost.high - cost.value == pytest.approx(student_99 * stdev(costs) / 12**0.5, rel=0.001)
 
 
 def test_runs_that_break_off_are_no_improvement(rig):
