@@ -34,7 +34,7 @@ class Conversation:
         self.scope = scope
         self.steps: list[tuple[Facts, Iteration]] = []
         self.slots: list[Slot] = []
-        self.tools: dict[str, ToolDefinition] = {}
+        self.tools: dict[str, ToolDefinition] = dict(scope.tools or {}) if scope else {}
         self.has_history = False
         """Whether prompts repeat what came before, rather than leave that to the provider."""
         self._prompt: list[Message] = []
@@ -157,11 +157,13 @@ class Conversation:
 
 
 def _says_more(in_history: Message, recorded: Message | None) -> bool:
-    """A reply may not have been recorded, or its streamed calls may have been run together."""
+    """A reply or its calls may not have been recorded, or streamed calls run together."""
     if recorded is None:
         return True
-    if not 0 < len(recorded.calls) < len(in_history.calls):
+    if len(recorded.calls) >= len(in_history.calls):
         return False
+    if not recorded.calls:
+        return recorded.text == in_history.text
     return recorded.calls[0].id == in_history.calls[0].id is not None
 
 

@@ -86,7 +86,8 @@ def _version(lead: Conversation) -> str:
     if lead.scope and lead.scope.agent_version:
         return lead.scope.agent_version
     # Only what was offered to the model: which tools have spans differs from run to run.
-    offered = {name: tool for call, _ in lead.steps for name, tool in (call.tools or {}).items()}
+    offers = [facts.tools for facts in (lead.scope, *(call for call, _ in lead.steps)) if facts]
+    offered = {name: tool for offer in offers if offer for name, tool in offer.items()}
     tools = {name: [tool.description, tool.parameters] for name, tool in offered.items()}
     model = next((call.model for call, _ in reversed(lead.steps) if call.model), None)
     return digest(canonical_json(tools), model, length=8)
@@ -103,7 +104,9 @@ def _question(lead: Conversation) -> str | None:
 
 def _answer(lead: Conversation) -> str | None:
     reply = lead.scope.reply if lead.scope else None
-    reply = reply or (lead.steps[-1][0].reply if lead.steps else None)
+    # An agent span may list every step as its output, and then this is only the first.
+    if lead.steps and (reply is None or reply.calls):
+        reply = lead.steps[-1][0].reply
     if reply is None:
         return None
     if not reply.calls:

@@ -12,7 +12,7 @@ from typing import Any
 from loopsight.model import Message, ToolCall
 from loopsight.otlp import Span
 from loopsight.readers.facts import Facts, label, mapping
-from loopsight.text import as_text, parse_json
+from loopsight.text import as_text, leaves, parse_json
 
 _CONTROL_FLOW = re.compile(
     r"(?:[\w.]+\.)?(?:GraphInterrupt|NodeInterrupt|GraphBubbleUp|ParentCommand"
@@ -21,7 +21,7 @@ _CONTROL_FLOW = re.compile(
 _PREFIX = re.compile(
     r"\s*(?:(?:Error|ERROR|Failure|FAILURE|Exception)\s?:"
     r"|(?!AssertionError)(?:\w+\.){0,6}[A-Z]\w*(?:Error|Exception)(?:\([\w.]+\))?:"
-    r"|Error (?:invoking|executing|running|calling) tool\b"
+    r"|(?:Error (?:invoking|executing|running|calling)|Failed to invoke) [Tt]ool\b"
     r"|An error occurred while (?:running the tool|parsing tool arguments)"
     r"|The tool has failed\b|<tool_use_error>|MCP error -\d+:)"
 )
@@ -30,10 +30,10 @@ _LEAD_IN_LENGTH = 120
 _TRACEBACK = "Traceback (most recent call last)"
 _CHAIN_LINK = re.compile(r"^ *\w+Error\([\w.]+\): ", re.MULTILINE)
 _EMPTY_ERRORS = ("", "none", "null", "false", "no error", "ok")
-_SAYS_NOTHING = frozenset(
-    """a an are call details error errors exception execution failed failure fatal has input name
-    non occurred please redacted running the tool try again validation was while""".split()  # noqa: SIM905
-)
+_STOCK_WORDS = """a an again are call details error errors exception execution failed failure fatal
+    function has input name non occurred please redacted running the tool try validation was
+    while"""
+_SAYS_NOTHING = frozenset(_STOCK_WORDS.split())
 _WORD = re.compile(r"[^\W_]+")
 _VAGUE_LENGTH = 300
 
@@ -43,6 +43,8 @@ def settle(
 ) -> None:
     """Fill in how a call ended, from its span and from the result that the next prompt echoes."""
     results = [result for result in (span and span.result, echo) if result]
+    if len(results) == 2 and _wraps(results[0].text, results[1].text):
+        results.reverse()
     call.result = results[0].text if results else None
     if span and span.skipped_by:
         call.status, call.skipped_by = "skipped", span.skipped_by
@@ -89,6 +91,13 @@ def exception_of(facts: Facts) -> tuple[str | None, str | None]:
     kind = facts.error_type or label(exception, "exception.type")
     message = exception.get("exception.message")
     return kind and kind.rpartition(".")[2], message if isinstance(message, str) else None
+
+
+def _wraps(recorded: str, seen: str) -> bool:
+    """Whether a span holds the framework's own object around the text that the model saw."""
+    if recorded == seen or not seen or not recorded.startswith("{"):
+        return False
+    return seen in leaves(parse_json(recorded))
 
 
 def _exception(span: Span) -> dict[str, Any]:

@@ -47,7 +47,7 @@ _BAD_JSON = re.compile(r"json|pars(?:e|ing)|expecting|unterminated|malformed", r
 _REFUSED = re.compile(
     r"InputValidation|input validation|InvalidToolInput|InvalidToolArguments|-32602"
     r"|invalid (?:input|arguments?) for tool|invalid tool (?:input|arguments)"
-    r"|does not match the expected schema|validation failed for input",
+    r"|does not match the expected schema|validation failed for input|argument parsing failed",
     re.IGNORECASE,
 )
 _ABOUT_INPUT = re.compile(r"valid|schema|argument|parameter", re.IGNORECASE)

@@ -35,7 +35,7 @@ class Trace:
         self.resource = {"service.name": "shop"} | {
             k.replace("_", "."): v for k, v in resource.items()
         }
-        self._clock = itertools.count(0, 100)
+        self._clock = itertools.count(number - 1, 100)
 
     def span(self, name, attributes=(), *, parent=None, ms=None, error=None, events=(), **fields):
         start = next(self._clock)

@@ -50,6 +50,9 @@ def _read_model(facts: Facts, attributes: Attributes, content: ContentReader) ->
     facts.model = facts.model or label(attributes, "llm.model_name")
     facts.provider = facts.provider or label(attributes, "llm.provider", "llm.system")
     facts.usage = facts.usage or _usage(attributes)
+    if not facts.usage and "._" in facts.span.name:
+        facts.kind = "other"  # a private method of the model's class, which only prepares a call
+        return
     if facts.prompt and facts.reply:
         return
     if not facts.tools:

@@ -255,3 +255,25 @@ def test_nul_and_a_cut_emoji_are_read():
     trace.chat([said("user", "a\0b \ud83d")], said("assistant", "天气"))
     run = trace.run()
     assert (run.question, run.answer) == ("a\0b \ufffd", "天气")
+
+
+def test_calls_that_a_recorded_reply_leaves_out_are_taken_from_the_history():
+    def without_calls(trace, root, prompt, reply):
+        trace.chat(prompt, {"role": "assistant", "content": reply["content"]}, parent=root)
+
+    assert_the_story(two_calls(without_calls))
+
+
+def test_an_agent_span_may_hold_the_schemas_and_every_step():
+    schema = {"properties": {"city": {}, "start_date": {}}, "required": ["start_date"]}
+    steps = [asked(("c", "weather", INPUT)), answered("c", "Error: Function failed."), ANSWER]
+    trace = Trace()
+    root = trace.agent(
+        attributes={
+            "gen_ai.tool.definitions": json.dumps([{"name": "weather", "parameters": schema}]),
+            "gen_ai.output.messages": json.dumps(steps),
+        }
+    )
+    trace.chat([QUESTION], steps[0], parent=root)
+    trace.chat([QUESTION, *steps[:2]], ANSWER, parent=root)
+    assert_the_story(trace.run())

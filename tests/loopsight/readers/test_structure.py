@@ -1,5 +1,7 @@
 """Roots, agents and their contexts."""
 
+import json
+
 import pytest
 
 from loopsight.analysis import Analyzer
@@ -206,3 +208,13 @@ def test_lone_model_calls_are_joined_only_by_an_id_that_is_unique():
     assert thread("call_aaaaaaaaaaaa", 1) == thread("call_aaaaaaaaaaaa", 2)
     assert thread("call_aaaaaaaaaaaa", 2) != thread("call_bbbbbbbbbbbb", 2)
     assert thread("call_0", 1) is thread("call_0", 2) is None
+
+
+def test_a_result_is_what_the_model_saw_and_not_the_frameworks_object_around_it():
+    trace = story_trace(SEARCH, SEARCH)
+    for number, span in enumerate(trace.spans):
+        for pair in span["attributes"]:
+            if pair["key"] == "gen_ai.tool.call.result":
+                wrapper = {"event": number, "blocks": [{"text": SEARCH.result}]}
+                pair["value"]["stringValue"] = json.dumps(wrapper)
+    assert counted(trace.run()) == [(1, "duplicate_call")]

@@ -197,3 +197,11 @@ def test_embeddings_are_not_model_calls():
     trace.span("embeddings", {"gen_ai.operation.name": "embeddings", **usage(9, 0)})
     trace.span("embed", {"mlflow.spanType": json.dumps("EMBEDDING")})
     assert trace.run() is None
+
+
+def test_a_private_method_that_only_prepares_a_call_is_not_one():
+    trace = Trace()
+    root = trace.span("step")
+    for name in ("OpenAI._prepare_chat", "OpenAI.chat"):
+        trace.span(name, {"openinference.span.kind": "LLM"}, parent=root)
+    assert trace.run().model_calls == 1
