@@ -4,14 +4,28 @@ from collections.abc import Iterator
 
 from loopsight.model import RunSummary
 from loopsight.queries.interface import Queries
-from loopsight.queries.results import RunFilter
+from loopsight.queries.results import RunFilter, RunOrder
 
 
-def every_run(queries: Queries, where: RunFilter) -> Iterator[RunSummary]:
-    """Oldest first, each with its findings."""
+def every_run(
+    queries: Queries,
+    where: RunFilter,
+    *,
+    order: RunOrder = "started_at",
+    descending: bool = False,
+    findings: bool = True,
+    page_size: int = 200,
+) -> Iterator[RunSummary]:
     cursor = None
     while True:
-        page = queries.runs(where, descending=False, limit=200, cursor=cursor, findings=True)
+        page = queries.runs(
+            where,
+            order=order,
+            descending=descending,
+            limit=page_size,
+            cursor=cursor,
+            findings=findings,
+        )
         yield from page.runs
         if not (cursor := page.next_cursor):
             return
