@@ -3,11 +3,11 @@
 from typing import Any
 from weakref import WeakSet
 
-from opentelemetry import _logs, trace
-from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
+from opentelemetry import logs, trace
+from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
 
 from loopsight.otlp import Chunk, Redactor, Signal, decode_protobuf
@@ -24,10 +24,10 @@ class Recorder(SpanProcessor):
         if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
             limits = SpanLimits(max_span_attributes=SpanLimits.UNSET, max_events=SpanLimits.UNSET)
             trace.set_tracer_provider(TracerProvider(span_limits=limits))
-        if type(_logs.get_logger_provider()).__name__ == "ProxyLoggerProvider":
-            _logs.set_logger_provider(LoggerProvider())
+        if type(logs.get_logger_provider()).__name__ == "ProxyLoggerProvider":
+            logs.set_logger_provider(LoggerProvider())
         self.tap(trace.get_tracer_provider())
-        self.tap(_logs.get_logger_provider())
+        self.tap(logs.get_logger_provider())
         self._logs.clear()
         self._spans = []
 
@@ -52,7 +52,7 @@ class Recorder(SpanProcessor):
         """What was recorded, as a collector would have received it."""
         requests: dict[Signal, bytes] = {
             "spans": encode_spans(self._spans or []).SerializeToString(),
-            "logs": encode_logs(self._logs.get_finished_logs()).SerializeToString(),
+            "logs": encode_logs(self.logs.get_finished_logs()).SerializeToString(),
         }
         return [
             chunk

@@ -9,6 +9,7 @@ pytestmark = pytest.mark.integration
 USER_TESTS = """
 import asyncio
 
+from opentelemetry import logs, trace
 from opentelemetry.sdk.trace import TracerProvider
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import Instrumentation
@@ -40,6 +41,7 @@ def run_pydantic_ai(*inputs, **settings):
     agent.run_sync("Umbrella?")
 
 
+OPERATION = "gen_ai.operation.name"
 WHOLE = {"city": "Rome", "start_date": "2026-05-01"}
 
 
@@ -70,6 +72,12 @@ def test_a_provider_of_its_own(waste):
     waste.assert_none()
 
 
+def test_content_in_log_records(waste):
+    with trace.get_tracer("t").start_as_current_span("chat", attributes={OPERATION: "chat"}):
+        logs.get_logger("t").emit(event_name="gen_ai.choice", body={"message": {"content": "Hi"}})
+    assert [run.answer for run in waste.runs()] == ["Hi"]
+
+
 def test_nothing_ran(waste):
     waste.assert_none()
 """
@@ -79,7 +87,7 @@ def test_the_fixture_fails_with_the_finding_and_its_fix(pytester, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     pytester.makepyfile(USER_TESTS)
     result = pytester.runpytest_subprocess("-p", "no:asyncio")
-    result.assert_outcomes(passed=3, failed=3)
+    result.assert_outcomes(passed=4, failed=3)
     result.stdout.fnmatch_lines(
         [
             "*test_ours_wasteful*",

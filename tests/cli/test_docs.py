@@ -1,0 +1,61 @@
+import re
+import shlex
+
+import pytest
+import typer
+
+from loopsight.config import load_config
+from loopsight.detectors import BUILT_IN
+from loopsight_cli.main import app
+from tests.support.programs import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def blocks(text, language):
+    return [code for kind, code in FENCED.findall(text) if kind == language]
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", path.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", FENCED.sub("", path.read_text())
+    ):
+        linked = path.parent / target if target else path
+        assert linked.exists()
+        assert not anchor or anchor in anchors(linked)
+
+
+def test_every_command_and_rule_is_documented():
+    for command in typer.main.get_command(app).commands:
+        assert f"`{command}" in page("commands.md")
+    for detector in BUILT_IN:
+        assert f"| `{detector.__module__.rpartition('.')[2]}` |" in page("rules.md")
+
+
+def test_the_example_configuration_loads(tmp_path):
+    (path := tmp_path / "loopsight.toml").write_text(blocks(page("configuration.md"), "toml")[0])
+    assert load_config(path).prices["granite4.1:8b"].output == 0.2
+
+
+def test_the_walk_to_a_proven_fix_runs_as_written(loopsight, tmp_path):
+    (tmp_path / "notebooks").symlink_to(ROOT / "notebooks")
+    loopsight("import", "notebooks/sample-traces.jsonl.gz")
+    walk, printed = page("prove-a-fix.md"), ""
+    for line in "".join(blocks(walk, "sh")).splitlines():
+        if line.startswith("loopsight "):
+            result = loopsight(*shlex.split(line)[1:])
+            assert (line, result.code) == (line, 0)
+            printed += result.out
+    for sample in blocks(walk, "text")[:2]:
+        assert sample.splitlines()[0] in printed
