@@ -52,7 +52,7 @@ class Recorder(SpanProcessor):
         """What was recorded, as a collector would have received it."""
         requests: dict[Signal, bytes] = {
             "spans": encode_spans(self._spans or []).SerializeToString(),
-            "logs": encode_logs(self.logs.get_finished_logs()).SerializeToString(),
+            "logs": encode_logs(self._logs.get_finished_logs()).SerializeToString(),
         }
         return [
             chunk
