@@ -31,6 +31,7 @@ def _grow(name: str, server: servers.Loopsight, scale: float) -> None:
     rng = random.Random(0)
     runs, short_runs = build_runs(_BURST_RUNS, seed=1), build_runs(5000, seed=2, steps=0)
     known_run = runs[0][0].trace_id.hex()
+    servers.warm_up(server)
     server.ingest(in_order(runs))
 
     def add(template: Sequence[Sequence[Span]]) -> None:

@@ -122,7 +122,11 @@ def _large_files(scale: float) -> None:
 
 
 def _analyze(file: str) -> tuple[float, float]:
-    process = psutil.Popen([program("loopsight"), "analyze", file], stdout=subprocess.DEVNULL)
+    process = psutil.Popen(
+        [program("loopsight"), "analyze", file],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
     with memory_samples([process]) as memory:
         _, status, usage = os.wait4(process.pid, 0)
     if status:

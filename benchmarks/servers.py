@@ -14,8 +14,9 @@ from pymongo import MongoClient
 
 from benchmarks.load import Sent, send
 from benchmarks.processes import free_port, listening, mongod, program, wait_until
-from benchmarks.workloads import Batch
+from benchmarks.workloads import Batch, build_runs, in_order
 
+_WARM_UP_RUNS = 50
 _LEAN_MLFLOW = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -27,6 +28,7 @@ class Server(Protocol):
     http: httpx.Client
     processes: list[psutil.Process]
     ready_seconds: float
+    spans: int
 
     def ingest(self, batches: Sequence[Batch], connections: int = 1) -> float:
         """Seconds until every span is in, checked by counting them."""
@@ -104,6 +106,11 @@ class Mlflow:
 
     def disk_bytes(self) -> int:
         return _sqlite_bytes(self.file)
+
+
+def warm_up(server: Server) -> float:
+    """Send enough runs to reach each worker, which loads some things on first use."""
+    return server.ingest(in_order(build_runs(_WARM_UP_RUNS, seed=0), size=64), connections=4)
 
 
 @contextmanager

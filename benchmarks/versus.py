@@ -18,7 +18,6 @@ from benchmarks.workloads import Batch, Prose, build_runs, in_order, interleaved
 _CONNECTIONS = (1, 1, 4)
 """One burst for each."""
 _QUERIES = 30
-_WARM_UP_RUNS = 10
 
 Launcher = Callable[[Path], AbstractContextManager[servers.Server]]
 
@@ -58,9 +57,8 @@ def run(real_text: Prose, scale: float) -> None:
 
 
 def _measure(launch: Launcher, load: Load) -> Result:
-    warm_up = in_order(build_runs(_WARM_UP_RUNS, seed=0))
     with TemporaryDirectory() as folder, launch(Path(folder)) as server:
-        first_run_seconds = server.ready_seconds + server.ingest(warm_up)
+        first_run_seconds = server.ready_seconds + servers.warm_up(server)
         server.http.get("/").raise_for_status()  # so that the pages count in its memory
         processes = family(server.processes)
         before = [cpu_seconds([process]) for process in processes]
@@ -70,7 +68,7 @@ def _measure(launch: Launcher, load: Load) -> Result:
         return Result(
             spans_a_second=load.spans / seconds,
             cpu_ms_a_span=[1000 * cpu / load.spans for cpu in used],
-            bytes_a_span=server.disk_bytes() / (load.spans + sum(b.spans for b in warm_up)),
+            bytes_a_span=server.disk_bytes() / server.spans,
             ready_seconds=server.ready_seconds,
             first_run_seconds=first_run_seconds,
             megabytes=max(memory) / 1e6,
@@ -91,7 +89,7 @@ def _compare(title: str, load: Load) -> None:
         _speed("Spans a second, MongoDB", mongodb, theirs, 6),
         row("Bytes on disk a span", "bytes_a_span", 1 / 10),
         row("Seconds until ready", "ready_seconds", 1 / 4),
-        row("Seconds until the first runs are in", "first_run_seconds"),
+        row("Seconds until the first 50 runs are in", "first_run_seconds"),
         row("Peak memory, MB", "megabytes", 1 / 2),
         row("List 50 runs, ms", "list_ms", 1 / 2),
         row("Open one run, ms", "open_ms", 1 / 3),
@@ -121,7 +119,7 @@ def _speed(name: str, ours: Result, theirs: Result, target: float | None) -> lis
 def _print(title: str, load: Load, rows: list[list[str | float]], costs: Sequence[Result]) -> None:
     header = ["Measure", "Loopsight", "MLflow", "Ratio", "Target", ""]
     print_table(f"{title} ({load.spans:,} spans)", header, rows)
-    names = ["SQLite (server + worker)", "MongoDB (server + worker + mongod)", "MLflow"]
+    names = ["SQLite (server + workers)", "MongoDB (server + workers + mongod)", "MLflow"]
     print()
     for name, result in zip(names, costs, strict=True):
         cpu = " + ".join(figure(ms) for ms in result.cpu_ms_a_span if ms >= 0.001)

@@ -10,6 +10,7 @@ from loopsight.otlp import Chunk, merge_chunks
 from loopsight.stores.packing import StoredChunk
 from loopsight.stores.records import Claim, Outcome, RunRow
 from loopsight.stores.rows import run_row
+from loopsight.stores.schedule import GATHER_SECONDS
 from loopsight.stores.shares import share_of_run, share_without_run
 
 _GATHER_SHARE = 0.25
@@ -58,7 +59,6 @@ def analyze_claim(claim: Claim, stored: Sequence[StoredChunk], given: Conditions
         linked = [chunk for chunk in chunks if chunk.trace_id != claim.trace_id]
         announced = _digest(row, [*(merged or own), *linked], given.topics)
 
-    age = claim.last_received - claim.first_received
     return Outcome(
         claim=claim,
         version=version,
@@ -68,13 +68,19 @@ def analyze_claim(claim: Claim, stored: Sequence[StoredChunk], given: Conditions
         over=over,
         dated=None if thread_id else _dated(run, claim.last_received),
         rest_until=given.now + sum(len(chunk.data) for chunk in chunks) / _REST_BYTES_A_SECOND,
-        gather_until=0 if ended else min(claim.last_received + _GATHER_SHARE * age, quiet_at),
+        gather_until=min(claim.last_received + _gather_seconds(claim, ended), quiet_at),
         revisit_at=quiet_at if not ended and (run or scattered) else None,
         announced=announced,
         topics=given.topics if announced and announced != claim.announced else (),
         merged=[StoredChunk.pack(chunk) for chunk in merged],
         replaced=replaced,
     )
+
+
+def _gather_seconds(claim: Claim, ended: bool) -> float:
+    """Spans that trail a root are stragglers, and there is little more to wait for."""
+    share_of_age = _GATHER_SHARE * (claim.last_received - claim.first_received)
+    return min(share_of_age, GATHER_SECONDS) if ended else max(share_of_age, GATHER_SECONDS)
 
 
 def _digest(row: RunRow, chunks: Sequence[Chunk], topics: Sequence[str]) -> str:

@@ -32,8 +32,9 @@ class Arrival:
     """Whether it may be the trace's last, as a root span is. If not, more is left to gather."""
 
     @property
-    def due(self) -> float:
-        return self.received + (0 if self.complete else GATHER_SECONDS)
+    def gather_until(self) -> float:
+        """For a trace that this begins."""
+        return self.received + GATHER_SECONDS
 
 
 class Candidate(NamedTuple):

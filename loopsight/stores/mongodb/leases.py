@@ -9,7 +9,7 @@ from pymongo import UpdateOne
 from loopsight.stores.mongodb.database import write_all
 from loopsight.stores.mongodb.schema import Database, Document
 from loopsight.stores.records import Claim
-from loopsight.stores.schedule import BATCH_TRACES, GATHER_SECONDS, Candidate, choose_batch
+from loopsight.stores.schedule import BATCH_TRACES, Candidate, choose_batch
 
 _CLAIM_FIELDS = [field.name for field in fields(Claim) if field.name != "trace_id"]
 _NO_LEASE = {"lease": None, "leased_until": 0, "attempts": 0}
@@ -83,7 +83,7 @@ def _settle(claim: Claim, results: Document) -> UpdateOne:
 def _keep_pending(claim: Claim, results: Document, now: float) -> UpdateOne:
     changes = {**results, **_NO_LEASE, "over": False}
     changes.pop("due", None)
-    soon = {"$min": {"due": now + GATHER_SECONDS, "pending_since": now}}
+    soon = {"$min": {"due": now, "pending_since": now}}
     return UpdateOne(under_lease(claim), _update(changes) | soon)
 
 

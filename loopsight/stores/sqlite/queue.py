@@ -10,7 +10,6 @@ from loopsight.queries.results import FailedAnalysis
 from loopsight.stores.records import Claim, Outcome, QueueState
 from loopsight.stores.schedule import (
     BATCH_TRACES,
-    GATHER_SECONDS,
     RECENT_FAILURES,
     WHEN_IDLE,
     Candidate,
@@ -24,10 +23,10 @@ from loopsight.stores.sqlite.traces import insert_chunks, record_arrivals
 
 _CLAIM_FIELDS = [field.name for field in fields(Claim)]
 
-_END_LEASE = f"""
+_END_LEASE = """
     lease = NULL, leased_until = 0, attempts = 0,
     pending_since = iif(generation = :generation, NULL, coalesce(pending_since, :now)),
-    due = iif(generation = :generation, :revisit_at, min(due, :now + {GATHER_SECONDS}))
+    due = iif(generation = :generation, :revisit_at, min(due, :now))
     WHERE trace_id = :trace_id AND lease = :lease
 """
 

@@ -78,20 +78,21 @@ def insert_chunks(connection: Connection, chunks: Iterable[StoredChunk]) -> None
 def record_arrivals(connection: Connection, arrived: Iterable[tuple[str, Arrival]]) -> None:
     connection.executemany(
         """
-        INSERT INTO traces
-            (trace_id, size, first_received, last_received, pending_since, due, complete)
-        VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
+        INSERT INTO traces (
+            trace_id, size, first_received, last_received, due,
+            pending_since, gather_until, complete
+        ) VALUES (?1, ?2, ?3, ?3, ?3, ?4, ?5, ?6)
         ON CONFLICT (trace_id) DO UPDATE SET
             generation = generation + 1,
             size = size + ?2,
             last_received = max(last_received, ?3),
+            due = min(coalesce(due, ?3), ?3),
             pending_since = min(coalesce(pending_since, ?4), ?4),
-            due = min(coalesce(due, ?5), ?5),
             complete = complete OR ?6,
             over = 0
         """,
         [
-            (id_, new.size, new.received, new.pending_since, new.due, new.complete)
-            for id_, new in arrived
+            (trace_id, new.size, new.received, new.pending_since, new.gather_until, new.complete)
+            for trace_id, new in arrived
         ],
     )

@@ -23,6 +23,13 @@ def test_a_trace_with_its_root_is_due_at_once_and_one_without_a_moment_later(rig
     assert statuses(rig) == ["running", "ok"]
 
 
+def test_a_request_that_its_root_overtook_does_not_wait(rig):
+    spans = agent_run(1)
+    for part in (spans[2:], spans[:2]):
+        rig.receive(part)
+        assert rig.work(after=0.01) == 1
+
+
 def test_a_rootless_run_is_running_then_incomplete_and_a_late_root_ends_it(rig):
     *steps, root = agent_run(1)
     rig.add(steps)
