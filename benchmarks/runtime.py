@@ -50,7 +50,7 @@ class InstantModel(ar.ChatModel):
 
     async def _create(self, request: ar.ChatRequest, context: ar.RunContext) -> ar.ChatModelOutput:
         step = next(self._counter)
-        call = ar.ToolCall("lookup", json.dumps({"key": step}))
+        call = ar.ToolCall("lookup", json.dumps({"key": step}), f"call_{step}")
         if step == self._steps:
             call = ar.ToolCall("final_answer", '{"response": "Done."}')
         return ar.ChatModelOutput(ar.AssistantMessage(tool_calls=(call,)), ar.Usage(100, 10))

@@ -66,6 +66,7 @@ class Asker:
             self._failures_in_a_row = 0
         history = self._paired(self.state.memory.messages)
         offer = decision
+        self.cycles.forgive()
         news: Decision | None = decision
         while True:
             request = replace(self.dialect.request(history, offer), stream=self.stream)
@@ -74,14 +75,14 @@ class Asker:
             if message is None:
                 continue
             reply = self.dialect.read(message)
-            rejection = self._judge(reply, offer, insist_on_call=request.tool_choice != "auto")
+            rejection = self._judge(reply, decision, insist_on_call=request.tool_choice != "auto")
             await self.ctx.emit("reply", ReplyEvent(reply.message, rejection))
             if rejection is None:
                 return reply
             await self.note_failure(rejection, reply=_quote(reply.message))
             history += _correction(reply.message, rejection)
             if rejection.reason == "cycle" and rejection.tool:
-                offer = offer.without(rejection.tool)
+                offer = self._without(rejection.tool, offer)
 
     async def note_failure(
         self, error: FrameworkError, *, delay: float = 0.0, reply: str | None = None
@@ -140,6 +141,13 @@ class Asker:
             self._note_prose()
         return message
 
+    def _without(self, tool: str, offer: Decision) -> Decision:
+        """Steer the model off a tool that it is stuck on. A new input for it is still accepted."""
+        if offer.offered == [tool]:
+            self.cycles.forgive()  # The rules leave nothing else, so it may have to repeat itself.
+            return offer
+        return replace(offer, allowed=[name for name in offer.allowed if name != tool])
+
     def _note_prose(self) -> None:
         self._prose_replies += 1
         undeclared = self.llm.tool_choice_support is None
@@ -161,28 +169,32 @@ class Asker:
         request.emitter.on("new_token", on_token)
 
     def _judge(
-        self, reply: Reply, offer: Decision, *, insist_on_call: bool
+        self, reply: Reply, decision: Decision, *, insist_on_call: bool
     ) -> RejectedReplyError | None:
         if reply.fault:
             return RejectedReplyError("unparsable", reply.fault)
         if reply.answer is None:
-            return self._judge_calls(reply.message.tool_calls, offer)
-        if not offer.can_stop:
-            return RejectedReplyError("early_stop", self.rules.explain_ban(FINAL_ANSWER, offer))
+            return self._judge_calls(reply.message.tool_calls, decision)
+        if not decision.can_stop:
+            return RejectedReplyError("early_stop", self.rules.explain_ban(FINAL_ANSWER, decision))
         try:
             answer = self.as_answer(reply.answer)
         except ToolInputValidationError as error:
             return RejectedReplyError("unparsable", str(error), FINAL_ANSWER)
         # Prose may be a model saying what it is about to do, so it is the answer of last resort.
         if insist_on_call and not answer.structured and self.budget.can_retry:
-            fault = f"Reply with a tool call, not with text. Available: {', '.join(offer.offered)}."
+            fault = (
+                f"Reply with a tool call, not with text. Available: {', '.join(decision.offered)}."
+            )
             return RejectedReplyError("unparsable", fault)
         return None
 
-    def _judge_calls(self, calls: Sequence[ToolCall], offer: Decision) -> RejectedReplyError | None:
-        if not any(call.name in offer.offered for call in calls):
+    def _judge_calls(
+        self, calls: Sequence[ToolCall], decision: Decision
+    ) -> RejectedReplyError | None:
+        if not any(call.name in decision.offered for call in calls):
             tool = calls[0].name
-            explanation = self.rules.explain_ban(tool, offer)
+            explanation = self.rules.explain_ban(tool, decision)
             if tool == FINAL_ANSWER:
                 return RejectedReplyError("early_stop", explanation, tool)
             return RejectedReplyError("forbidden_tool", explanation, tool)

@@ -26,9 +26,13 @@ class CycleDetector:
     def __init__(self, config: ToolCallCheckerConfig | None) -> None:
         self._config = config
         self._recent: list[tuple[str, str]] = []
+        self._caught: set[tuple[str, str]] = set()
 
     def find(self, calls: Sequence[ToolCall]) -> ToolCall | None:
-        """The first of `calls` that would close a cycle. Finding one starts the count afresh."""
+        """The first of `calls` that would close a cycle.
+
+        Finding one starts the count afresh, but that very call is found until `forgive`.
+        """
         if not (config := self._config):
             return None
         recent = list(self._recent)
@@ -36,10 +40,15 @@ class CycleDetector:
             strike = recent[-config.max_strike_length - 1 :].count(call.fingerprint)
             recent.append(call.fingerprint)
             total = recent[-config.window_size :].count(call.fingerprint)
-            if strike >= config.max_strike_length or total > config.max_total_occurrences:
+            too_often = strike >= config.max_strike_length or total > config.max_total_occurrences
+            if too_often or call.fingerprint in self._caught:
                 self._recent.clear()
+                self._caught.add(call.fingerprint)
                 return call
         return None
+
+    def forgive(self) -> None:
+        self._caught.clear()
 
     def record(self, call: ToolCall) -> None:
         if config := self._config:

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import os
+import re
 from collections.abc import Collection
 from functools import cache
 from typing import Any
@@ -192,9 +193,11 @@ def _failure(model: str, error: Exception) -> ChatModelError:
     headers = getattr(error, "litellm_response_headers", None) or getattr(
         getattr(error, "response", None), "headers", {}
     )
+    # LiteLLM reports a key that was never set as a server error.
+    lacks_key = re.search(r"credentials|api_?key", str(error), re.IGNORECASE)
     return ChatModelError(
         f"{model}: {error}",
-        passing=status in (408, 409, 429) or status >= 500,
+        passing=status in (408, 409, 429) or (status >= 500 and not lacks_key),
         retry_after=parse_retry_after(headers.get("retry-after", "")),
         error_type=type(error).__name__,
     )

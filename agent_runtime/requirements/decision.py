@@ -1,8 +1,8 @@
 """From the rules of all requirements to what the model may do next."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import Literal
 
 from agent_runtime.errors import RequirementError
 from agent_runtime.requirements.requirement import Requirement, Rule
@@ -39,22 +39,6 @@ class Decision:
     def tools_with(self, effect: Effect) -> dict[str, str]:
         """The reason for each tool that has this effect on it."""
         return {each.tool: each.reason for each in self.triggers if each.effect == effect}
-
-    def why_not(self, tool: str) -> str | None:
-        """Why `tool` is not on offer, as far as the model may know."""
-        if tool in self.tools_with("hidden"):
-            return None
-        reasons = [self.tools_with("forbidden").get(tool)]
-        if tool == FINAL_ANSWER:
-            reasons += self.tools_with("prevent_stop").values()
-        reasons += self.tools_with("forced").values()
-        return next(filter(None, reasons), None)
-
-    def without(self, tool: str) -> Self:
-        """The same, less one tool, unless that would leave nothing to do."""
-        if self.offered == [tool]:
-            return self
-        return replace(self, allowed=[name for name in self.allowed if name != tool])
 
 
 def decide(rulings: Sequence[Ruling], tools: Sequence[str]) -> Decision:

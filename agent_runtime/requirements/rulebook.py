@@ -12,6 +12,7 @@ from agent_runtime.requirements.conditional import ConditionalRequirement
 from agent_runtime.requirements.decision import Decision, Ruling, decide
 from agent_runtime.requirements.feasibility import check_feasible
 from agent_runtime.requirements.requirement import Requirement
+from agent_runtime.tools.final_answer import FINAL_ANSWER
 from agent_runtime.tools.tool import Tool
 
 
@@ -57,6 +58,14 @@ class Rulebook:
         if tool not in self.tools or tool in decision.tools_with("hidden"):
             fault = f"There is no tool called '{tool}'"
         else:
-            reason = decision.why_not(tool)
+            reason = _reason_against(tool, decision)
             fault = f"{tool} is not available now" + (f": {reason}" if reason else "")
         return f"{fault.rstrip('.')}. Available now: {', '.join(decision.offered)}."
+
+
+def _reason_against(tool: str, decision: Decision) -> str | None:
+    reasons = [decision.tools_with("forbidden").get(tool)]
+    if tool == FINAL_ANSWER:
+        reasons += decision.tools_with("prevent_stop").values()
+    reasons += decision.tools_with("forced").values()
+    return next(filter(None, reasons), None)

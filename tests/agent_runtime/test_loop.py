@@ -207,6 +207,12 @@ async def test_a_cycle_is_broken(calls, checker, ran):
     assert ("a" in llm.offered()) == (ran == calls)
 
 
+async def test_after_a_cycle_the_same_input_stays_refused_and_a_new_one_is_welcome():
+    llm = Scripted(call("a"), call("a"), call("a"), call("a", n=1), answer())
+    await RequirementAgent(llm, plain_tools("a")).run("Go.")
+    assert (llm.results(), len(llm.requests)) == (["a 0 ran.", "a 1 ran."], 5)
+
+
 async def test_a_cycle_is_seen_whatever_the_order_of_the_keys():
     llm = Scripted(rome(), call("weather", start_date="2026-05-01", city="Rome"), answer())
     assert steps(await RequirementAgent(llm, [weather]).run("Go.")) == ["weather", "final_answer"]

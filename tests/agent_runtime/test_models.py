@@ -115,6 +115,14 @@ async def test_a_lasting_failure_is_not_retried(status):
     assert len(server.requests) == 1
 
 
+async def test_a_missing_key_or_an_unknown_provider_is_not_retried(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with model_server(failure(401)) as server:
+        for name, message in [("openai:gpt-4o", "OPENAI_API_KEY"), ("opnai:gpt-4o", "opnai")]:
+            with pytest.raises(ChatModelError, match=message):
+                await RequirementAgent(ChatModel.from_name(name, base_url=server.url)).run("Go.")
+
+
 async def test_litellm_makes_no_retries_of_its_own():
     with model_server(failure(503, **{"Retry-After": "0"})) as server, pytest.raises(BudgetError):
         await RequirementAgent(gpt(server)).run("Go.", max_retries_per_step=1)

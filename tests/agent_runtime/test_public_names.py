@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from dataclasses import fields, is_dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,8 @@ import agent_runtime
 
 PINNED = Path(__file__).parents[1] / "data" / "runtime" / "public-names.txt"
 HOOKS = {"_create", "_run"}
+# Programs are handed these, and never call the class.
+HANDED_OUT = {"EventMeta", "Instrumentation", "MemoryManager", "Replay", "Run", "RunContext"}
 
 
 def signature(function):
@@ -35,12 +38,11 @@ def describe(name):
         yield name + signature(value)
         return
     ours = [kind for kind in value.__mro__ if kind.__module__.startswith("agent_runtime")]
-    has_init = any("__init__" in vars(kind) for kind in ours) and not vars(value).get(
-        "_is_protocol"
-    )
+    has_init = name not in HANDED_OUT and any("__init__" in vars(kind) for kind in ours)
     bases = [kind.__name__ for kind in ours[1:] if kind.__name__ in agent_runtime.__all__]
     yield name + (signature(value.__init__) if has_init else "") + "".join(f" < {b}" for b in bases)
-    members = {member for kind in ours for member in vars(kind)}
+    own = takewhile(lambda kind: kind.__name__ not in bases, ours)
+    members = {member for kind in own for member in vars(kind)}
     members -= {each.name for each in fields(value)} if is_dataclass(value) else set()
     for member in sorted(members):
         if not member.startswith("_") or (member in HOOKS and inspect.isabstract(value)):
