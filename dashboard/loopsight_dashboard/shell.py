@@ -6,13 +6,21 @@ from loopsight_dashboard.address import Address
 from loopsight_dashboard.parts.layout import aria
 
 _POLL_MS = 2500
-_SECTIONS = ("Overview", "Runs", "Tools", "Sessions", "Compare", "Status")
+_SECTIONS = {
+    "Overview": "/",
+    "Runs": "/runs",
+    "Tools": "/tools",
+    "Sessions": "/sessions",
+    "Compare": "/compare",
+    "Status": "/status",
+}
 
 
 def shell() -> html.Div:
     search = html.A(["Search runs", html.Kbd("Ctrl K")], href="/runs", id="find")
     theme = html.Button(id="theme", title="Switch between light and dark", **aria(label="Theme"))
-    bar = [html.A("Loopsight", href="/", className="brand"), html.Nav(id="nav"), search, theme]
+    sections = html.Nav([html.A(name, href=path) for name, path in _SECTIONS.items()], id="nav")
+    bar = [html.A("Loopsight", href="/", className="brand"), sections, search, theme]
     return html.Div(
         [
             html.A("Skip to the page", href="#page", className="skip"),
@@ -31,12 +39,10 @@ def shell() -> html.Div:
 def navigation(address: Address) -> list[html.A]:
     """The sections. The chosen agent, version and time go along from one to the next."""
     section = address.path.split("/")[1]
-    current = "overview" if section in ("", "causes") else section
+    current = "/" if section == "causes" else f"/{section}"
     return [
         html.A(
-            name,
-            href=address.scoped("/" if name == "Overview" else f"/{name.lower()}"),
-            **aria(current="page" if name.lower() == current else "false"),
+            name, href=address.scoped(path), **aria(current="page" if path == current else "false")
         )
-        for name in _SECTIONS
+        for name, path in _SECTIONS.items()
     ]

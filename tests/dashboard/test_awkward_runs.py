@@ -56,7 +56,6 @@ def test_markup_is_text_on_every_page(page, server):
         link("/sessions", id=MARKUP),
         "/compare",
         f"/compare?view=runs&before={run_id(MARKED_UP)}",
-        link("/runs", sort=MARKUP),
         cause,
     ]:
         visit(page, path)
@@ -65,6 +64,8 @@ def test_markup_is_text_on_every_page(page, server):
         assert (planted.count(), overflows(page)) == (0, False), path
     labels = card(page, "by version").locator(".xtick text")
     expect(labels).to_have_text(["<b>1</b>=1+1 <i…", "=1+1 <img src=/…"])
+    visit(page, link("/runs", sort=MARKUP), problem="This address is not usable")
+    expect(page.locator("main")).to_contain_text(MARKUP)
 
 
 def test_repeats_are_folded_until_opened(page):

@@ -207,7 +207,7 @@ def test_times_are_in_the_browsers_zone_and_say_so(browser, server):
 
 
 def test_an_unknown_run_says_so_and_offers_a_way_on(page):
-    visit(page, "/runs/no-such-run")
-    expect(page.locator("main")).to_contain_text(re.compile("Not found.*no-such-run"))
+    visit(page, "/runs/no-such-run", problem="Not found")
+    expect(page.locator("main")).to_contain_text("no-such-run")
     follow(page, "See all runs")
     expect(page).to_have_title("Runs · Loopsight")

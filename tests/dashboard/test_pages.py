@@ -12,7 +12,6 @@ from loopsight.queries.results import RunFilter, Scope
 from loopsight.stores import spaces
 from loopsight_dashboard import create_app
 from loopsight_dashboard.address import SCOPE_PARAMETERS, link
-from loopsight_dashboard.pages import overview
 from tests.support.exports import agent_run, run_id
 from tests.support.pages import draw, links_of, text_of
 from tests.support.programs import ROOT
@@ -156,13 +155,11 @@ def test_a_cause_opens_under_a_filter_that_has_none_of_it(rig):
     assert f"/causes/{cause.id}" in links_of(page)
 
 
-def test_past_many_runs_the_overview_leaves_the_verdict_to_a_click(rig, monkeypatch):
+def test_the_overview_judges_the_latest_version(rig):
     rig.add(agent_run(1, failures=1), version="1")
     rig.add(agent_run(2), version="2")
-    assert "Inconclusive" in text_of(draw(rig.queries, "/"))
-    monkeypatch.setattr(overview, "_MOST_RUNS_JUDGED", 1)
     shown = text_of(draw(rig.queries, "/"))
-    assert "Inconclusive" not in shown
+    assert "travel Inconclusive" in shown
     assert "version 1 1.00 version 2 0.00 Compare version 1 with 2" in shown
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import loopsight
 from loopsight import figures
+from loopsight.model import Iteration, Run
 from loopsight.queries.results import Period, Timeline
 from tests.support.staged_runs import SAMPLE
 
@@ -84,3 +85,12 @@ def test_context_growth_counts_each_prompt_once_from_iteration_one(sample):
     figure = figures.context_growth(run)
     assert sum(sum(bar.y) for bar in figure.data) == run.input_tokens
     assert list(series(figure)["Wasted"].x) == [index + 1 for index in run.wasted_iterations]
+
+
+def test_a_very_long_run_gets_few_bars_but_keeps_its_waste_and_its_peak():
+    steps = [Iteration(index=at, input_tokens=10, wasted=at == 77) for at in range(3000)]
+    steps[2001].input_tokens = 999
+    bars = series(
+        figures.context_growth(Run(id="", name="", trace_ids=[], agent="", iterations=steps))
+    )
+    assert (len(bars["Prompt"].x), max(bars["Prompt"].y), bars["Wasted"].x) == (149, 999, (61,))

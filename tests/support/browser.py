@@ -46,10 +46,11 @@ def tab(browser, url, **options):
         assert not faults
 
 
-def visit(page, path):
-    """Open an address, and wait until its charts are drawn."""
+def visit(page, path, problem=None):
+    """Open an address, and wait until its charts are drawn. `problem` is an error page's title."""
     page.goto(path)
     expect(page.locator("main h1")).to_be_visible()
+    assert page.locator(".notice h1").all_inner_texts() == ([problem] if problem else [])
     expect(page.locator(".chart:not(:has(.main-svg))")).to_have_count(0)
 
 

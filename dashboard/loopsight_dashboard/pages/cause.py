@@ -81,12 +81,12 @@ def _amounts(cause: Cause) -> html.Dl:
         f"{share(cause.runs, cause.agent_runs)} of {count(cause.agent_runs, 'run')}",
     )
     if not is_waste(cause):
-        at_stake = price(cause.hint_cost_usd, cause.hint_tokens) if cause.hint_tokens else "n/a"
+        at_stake = f"~{price(cause.hint_cost_usd, cause.hint_tokens)}"
         return stats(
             affected,
             stat("Findings", f"{cause.findings:,}", "not counted as waste"),
-            stat("At stake", at_stake, "an estimate, in no total"),
-            stat("Time at stake", duration(cause.hint_ms) if cause.hint_ms else "n/a"),
+            stat("At stake", at_stake, "an estimate, in no total") if cause.hint_tokens else None,
+            stat("Time at stake", duration(cause.hint_ms)) if cause.hint_ms else None,
         )
     wasted = price(cause.wasted_cost_usd, cause.wasted_tokens)
     unit = "no price is known" if cause.wasted_cost_usd is None else tokens(cause.wasted_tokens)
@@ -95,7 +95,7 @@ def _amounts(cause: Cause) -> html.Dl:
         stat("Wasted", wasted, unit, "waste"),
         affected,
         stat("Wasted iterations", f"{cause.wasted_iterations:,}", count(cause.findings, "finding")),
-        stat("Time lost", duration(cause.wasted_ms) if cause.wasted_ms else "n/a"),
+        stat("Time lost", duration(cause.wasted_ms)) if cause.wasted_ms else None,
         stat("Carried by later prompts", carried, "an estimate, in no total"),
     )
 

@@ -66,7 +66,7 @@ def _opening(session: Session) -> Content:
 
 def _waste(session: Session) -> Content:
     if not session.wasteful_runs:
-        return muted("none")
+        return muted("none seen" if session.blind_runs else "none")
     amount = html.B(price(session.wasted_cost_usd, session.wasted_tokens), className="waste")
     return two_lines(amount, count(session.wasted_iterations, "iteration"))
 

@@ -59,7 +59,7 @@ def stat(label: str, value: Content, note: Content = None, tone: Tone = "plain")
     return html.Div(parts, className=f"stat {tone}")
 
 
-def stats(*items: html.Div) -> html.Dl:
+def stats(*items: html.Div | None) -> html.Dl:
     return html.Dl(items, className="stats")
 
 

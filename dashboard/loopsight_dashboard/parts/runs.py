@@ -55,7 +55,8 @@ def wasted_stat(spent: Totals | RunSummary, all_tokens: int) -> html.Div:
     if spent.cost_usd is None:
         part = f"{share(spent.wasted_tokens, all_tokens)} of tokens"
     else:
-        part = f"{share(spent.wasted_cost_usd or 0, spent.cost_usd)} of spend"
+        of_spend = f"{share(spent.wasted_cost_usd or 0, spent.cost_usd)} of spend"
+        part = joined(of_spend, tokens(spent.wasted_tokens) if spent.wasted_tokens else None)
     tone: Tone = "waste" if spent.wasted_tokens or spent.wasted_iterations else "plain"
     return stat("Wasted", price(spent.wasted_cost_usd, spent.wasted_tokens), part, tone)
 

@@ -139,7 +139,7 @@ def tool_call(call: ToolCall, findings: Sequence[Finding], limit: int = EXCERPT)
 
 def _outcome(call: ToolCall, limit: int) -> list[Node]:
     texts = {"error": call.error, "result": call.result}
-    if call.error and call.result and (limit == EXCERPT or call.error == call.result):
+    if call.error and call.result and (limit == EXCERPT or call.error == call.result.strip()):
         del texts["result"]
     return [
         html.Div([html.H5(kind), block(text, limit)], className=f"outcome {kind}")

@@ -18,8 +18,6 @@ from loopsight_dashboard.parts.tables import row_link
 from loopsight_dashboard.parts.text import muted
 
 _MOST_AGENTS = 2
-_MOST_RUNS_JUDGED = 20_000
-"""A verdict reads every run of both versions. Past this it waits for a click."""
 _VERDICTS: dict[Verdict, Tone] = {"improved": "good", "regressed": "bad", "inconclusive": "plain"}
 
 
@@ -32,16 +30,14 @@ def latest_changes(visit: Visit, agent: str | None) -> Node:
 
 
 def _change(visit: Visit, before: Version, after: Version) -> html.Li:
-    verdict, explanation = None, "Wasted iterations per run:"
-    if before.runs + after.runs <= _MOST_RUNS_JUDGED:
-        sides = [Scope(agent=side.agent, version=side.version) for side in (before, after)]
-        comparison = visit.queries.compare(*sides)
-        verdict = badge(comparison.verdict.capitalize(), _VERDICTS[comparison.verdict])
-        explanation = comparison.explanation
+    sides = [Scope(agent=side.agent, version=side.version) for side in (before, after)]
+    comparison = visit.queries.compare(*sides)
+    verdict = badge(comparison.verdict.capitalize(), _VERDICTS[comparison.verdict])
+    explanation = html.P(comparison.explanation)
     href = link("/compare", agent=after.agent, before=before.version, after=after.version)
     words = f"Compare version {clip(before.version, 12)} with {clip(after.version, 12)}"
     title = html.H3([clip(after.agent, 40), verdict])
-    return html.Li([title, html.P(explanation), _rates(before, after), row_link(words, href)])
+    return html.Li([title, explanation, _rates(before, after), row_link(words, href)])
 
 
 def _rates(*versions: Version) -> html.Div:
