@@ -1,4 +1,4 @@
-FROM python:3.11.7-slim-bookworm AS base
+FROM python:3.11.14-slim-bookworm AS base
 ENV PYTHONUNBUFFERED=1 PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 RUN useradd --uid 10001 --create-home --home-dir /data loopsight
 COPY constraints.txt /tmp/constraints.txt

@@ -23,7 +23,8 @@ from loopsight_collector.settings import Settings
 
 OtlpSignal = Literal["traces", "logs", "metrics"]
 
-RETRY_AFTER_SECONDS = 1
+RETRY_AFTER_SECONDS = 2
+"""The Python SDK tries six times in at most ten seconds. This spreads its tries over them."""
 THREADS = 8
 """Requests that are decoded and written at once. More would only queue at the store."""
 

@@ -134,6 +134,8 @@ def test_an_alert_outlives_the_worker_that_was_posting_it(tmp_path, webhook):
     with running_server(tmp_path, *flags) as server:
         send(server, agent_run(1, failures=2))
         wait_until(webhook.reached.is_set)
+        send(server, agent_run(2, failures=2))
+        server.wait_until_analysed()
         for process in [*server.workers(), server.process]:
             process.kill()
     webhook.may_answer.set()

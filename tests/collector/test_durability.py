@@ -3,7 +3,9 @@
 import itertools
 import random
 import resource
+import signal
 import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -11,8 +13,12 @@ from contextlib import ExitStack, closing, contextmanager
 import httpx
 import pymongo
 import pytest
+import requests
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
+from loopsight.analysis import Analyzer
+from loopsight.pipeline import drain
+from loopsight.stores import open_store
 from tests.support.exports import agent_run, agent_runs, export_with, post, run_id, send
 from tests.support.programs import free_port, mongod, wait_until
 from tests.support.server import have_ended, running_server
@@ -66,24 +72,28 @@ def test_kill_9_under_load_loses_no_acknowledged_span(tmp_path, store_location):
     assert (cause["runs"], cause["wasted_iterations"]) == (len(runs), 2 * len(runs))
 
 
-def assert_a_retry_succeeds_after(fault, server):
+def assert_a_retry_succeeds_after(fault, server, location):
     """While the fault lasts the answer is 503, and an exporter that meets it gets through later."""
+    replies, mended = [], threading.Event()
 
-    def deferred():
-        return server.metric("loopsight_ingest_requests_total", outcome="deferred")
+    def hold_up(reply, **_):
+        """So that the exporter's few tries are not spent while a slow machine mends the fault."""
+        replies.append(reply)
+        mended.wait(120)
 
-    with ThreadPoolExecutor() as pool, fault:
-        before = deferred()
-        exporter = OTLPSpanExporter(f"{server.url}/v1/traces", timeout=200)
-        export = pool.submit(export_with, exporter)
-        response = post(server, agent_run(100))
-        assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
-        wait_until(lambda: deferred() >= before + 2)
-        assert not export.done()
+    with requests.Session() as session, ThreadPoolExecutor() as pool:
+        session.hooks["response"].append(hold_up)
+        exporter = OTLPSpanExporter(f"{server.url}/v1/traces", timeout=200, session=session)
+        with fault:
+            export = pool.submit(export_with, exporter)
+            wait_until(lambda: replies)
+        mended.set()
 
+    assert (replies[0].status_code, replies[0].headers["Retry-After"]) == (503, "2")
     succeeded, run = export.result()
     assert succeeded
-    wait_until(lambda: server.http.get(f"/api/v1/runs/{run}").status_code == 200)
+    with closing(open_store(location)) as store:
+        assert run in store.traces.load([run])
     assert "deferred a request" in server.log.read_text()
     assert "Traceback" not in server.log.read_text()
 
@@ -96,7 +106,7 @@ def test_a_locked_sqlite_file(tmp_path):
             yield
 
     with running_server(tmp_path) as server:
-        assert_a_retry_succeeds_after(locked(), server)
+        assert_a_retry_succeeds_after(locked(), server, str(tmp_path / "loopsight.db"))
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -114,11 +124,12 @@ def test_a_full_disk_under_sqlite(tmp_path):
     with running_server(tmp_path) as server:
         send(server, agent_run(1))
         server.wait_until_analysed()
-        assert_a_retry_succeeds_after(no_room([server.process, *server.workers()]), server)
+        fault = no_room([server.process, *server.workers()])
+        assert_a_retry_succeeds_after(fault, server, str(tmp_path / "loopsight.db"))
         assert server.wait_until_analysed()["runs"] == 2
 
 
-def test_a_full_disk_under_mongodb_and_then_a_stopped_mongodb(tmp_path):
+def test_a_mongodb_that_is_full_or_frozen_or_stopped(tmp_path):
     port = free_port()
 
     def start_database():
@@ -134,6 +145,14 @@ def test_a_full_disk_under_mongodb_and_then_a_stopped_mongodb(tmp_path):
             client.admin.command("configureFailPoint", "failCommand", mode="off")
 
     @contextmanager
+    def frozen(process):
+        process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
+
+    @contextmanager
     def stopped(database, server):
         database.close()
         yield
@@ -143,23 +162,23 @@ def test_a_full_disk_under_mongodb_and_then_a_stopped_mongodb(tmp_path):
 
     store = f"mongodb://127.0.0.1:{port}/test?serverSelectionTimeoutMS=500"
     with ExitStack() as database:
-        database.enter_context(start_database())
+        process = database.enter_context(start_database())
         with running_server(tmp_path, "--store", store) as server:
-            assert_a_retry_succeeds_after(no_room(), server)
-        with running_server(tmp_path, "--store", store) as server:
-            assert_a_retry_succeeds_after(stopped(database, server), server)
+            assert_a_retry_succeeds_after(no_room(), server, store)
+            assert_a_retry_succeeds_after(frozen(process), server, store)
+            assert_a_retry_succeeds_after(stopped(database, server), server, store)
+            assert server.wait_until_analysed()["runs"] == 3
 
 
 def test_a_full_backlog(tmp_path, store_location):
     @contextmanager
-    def no_worker(server):
+    def backlog_of_three(server):
         send(server, agent_runs(range(3)))
         wait_until(lambda: post(server, []).status_code == 503)
         yield
-        stack.enter_context(running_server(tmp_path, *store, "--roles", "analysis"))
+        with closing(open_store(store_location)) as store:
+            drain(store, Analyzer())
 
-    store = ["--store", store_location]
-    flags = ["--roles", "ingest,query", "--max-backlog", 3]
-    with ExitStack() as stack:
-        server = stack.enter_context(running_server(tmp_path, *store, *flags))
-        assert_a_retry_succeeds_after(no_worker(server), server)
+    flags = ["--store", store_location, "--roles", "ingest", "--max-backlog", 3]
+    with running_server(tmp_path, *flags) as server:
+        assert_a_retry_succeeds_after(backlog_of_three(server), server, store_location)

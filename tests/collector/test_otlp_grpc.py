@@ -83,4 +83,4 @@ def test_a_full_backlog_asks_for_a_retry(tmp_path):
         error = wait_until(lambda: call(server, TRACES, export_request(agent_run(1))))
     status = Status.FromString(dict(error.trailing_metadata())["grpc-status-details-bin"])
     assert error.code() == grpc.StatusCode.UNAVAILABLE
-    assert RetryInfo.FromString(status.details[0].value).retry_delay.seconds == 1
+    assert RetryInfo.FromString(status.details[0].value).retry_delay.seconds == 2

@@ -197,6 +197,17 @@ def test_the_released_routes_keep_their_parameters(server):
     assert served == {route: set(names.split()) for route, names in released.items()}
 
 
+def test_blank_paging_parameters_mean_their_defaults(server):
+    assert server.get("runs", limit="", cursor="") == server.get("runs")
+
+
+def test_a_misspelt_side_of_a_comparison_is_refused(server):
+    sides = {"before": {"vesion": "1"}, "after": {"version": "2 + more"}}
+    response = server.http.post("/api/v1/compare", json=sides)
+    assert response.status_code == 400
+    assert "before.vesion" in response.json()["detail"]
+
+
 def test_a_date_alone_is_read_as_utc(server):
     assert len(server.get("runs", since="2000-01-01", until="2999-01-01T00:00")["runs"]) == 24
 

@@ -63,7 +63,10 @@ class Alerts:
         """
         if self._values.get(spaces.ALERTS, alert.id) is None:
             self._values.put_if_absent(spaces.ALERTS, alert.id, alert.run_id)
-        if self._values.get(spaces.ALERTS, alert.id) != alert.run_id:
+        holder = self._values.get(spaces.ALERTS, alert.id)
+        if holder != alert.run_id:
+            if holder != _SENT:
+                self.begin_batch()  # the holder may be later in this batch, and must look again
             return
         try:
             self._post(alert)

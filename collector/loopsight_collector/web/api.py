@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Depends, Query, Request
+from pydantic import BaseModel, BeforeValidator
+from pydantic_core import PydanticUseDefault
 
 from loopsight.errors import InputError
 from loopsight.model import Cause, Iteration, Run
@@ -18,6 +20,19 @@ class Problem:
     detail: str
 
 
+class Sides(BaseModel, extra="forbid"):
+    """A misspelt field is refused, as it would widen its side without a word."""
+
+    before: Scope
+    after: Scope
+
+
+def _default_if_blank(value: object) -> object:
+    if value == "":
+        raise PydanticUseDefault
+    return value
+
+
 async def _queries(request: Request) -> Queries:
     queries: Queries = request.app.state.queries
     return queries
@@ -26,7 +41,7 @@ async def _queries(request: Request) -> Queries:
 Source = Annotated[Queries, Depends(_queries)]
 Where = Annotated[RunFilter, Depends()]
 Within = Annotated[Scope, Depends()]
-Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
+Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT), BeforeValidator(_default_if_blank)]
 
 router = APIRouter(
     prefix="/api/v1",
@@ -192,6 +207,6 @@ def blind_spots(
 
 
 @router.post("/compare")
-def compare(queries: Source, before: Scope, after: Scope) -> results.Comparison:
+def compare(queries: Source, sides: Sides) -> results.Comparison:
     """Two versions or two periods. Changes nothing."""
-    return queries.compare(before, after)
+    return queries.compare(sides.before, sides.after)

@@ -16,10 +16,7 @@ from loopsight.analysis import Analyzer
 from loopsight.errors import UnavailableError
 from loopsight.pipeline import Pipeline
 from loopsight.stores import Store, open_store
-from loopsight_collector.alerts import Alerts
-from loopsight_collector.delivery import Courier
 from loopsight_collector.logs import log_to_stderr
-from loopsight_collector.mirror import Mirror
 from loopsight_collector.settings import Settings
 
 Round = Callable[[], float]
@@ -44,7 +41,9 @@ def main(role: str) -> None:
         @cache
         def prepare() -> Round:
             store = stack.enter_context(closing(open_store(settings.store)))
-            return _ROLES[role](store, Analyzer(config), settings)
+            if role == "analysis":
+                return _analysis(store, Analyzer(config), settings)
+            return _delivery(role, store, Analyzer(config), settings)
 
         # Opening the store is part of the first round, so that it waits out an outage too.
         _repeat(lambda: prepare()(), role, dismissed)
@@ -53,7 +52,6 @@ def main(role: str) -> None:
 def _analysis(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
     retention = timedelta(days=settings.retention_days) if settings.retention_days else None
     pipeline = Pipeline(store, analyzer, quiet_seconds=settings.quiet_seconds, retention=retention)
-
     rest = 0.0
 
     def analyze() -> float:
@@ -71,15 +69,14 @@ def _analysis(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
     return analyze
 
 
-def _mirror(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
-    return Courier(store, Mirror(store, analyzer, settings)).make_round
+def _delivery(role: str, store: Store, analyzer: Analyzer, settings: Settings) -> Round:
+    # Imported here, so that analysis starts without an HTTP client.
+    from loopsight_collector.alerts import Alerts
+    from loopsight_collector.delivery import Courier
+    from loopsight_collector.mirror import Mirror
 
-
-def _alerts(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
-    return Courier(store, Alerts(store, analyzer, settings)).make_round
-
-
-_ROLES = {"analysis": _analysis, "mirror": _mirror, "alerts": _alerts}
+    destination = Mirror if role == "mirror" else Alerts
+    return Courier(store, destination(store, analyzer, settings)).make_round
 
 
 def _repeat(work: Round, role: str, dismissed: threading.Event) -> None:
