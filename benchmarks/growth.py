@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from math import ceil
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -51,26 +52,17 @@ def _grow(name: str, server: servers.Loopsight, scale: float) -> None:
         timings = _time_queries(server, known_run)
         ingest = median(ingest_ms() for _ in range(_BURSTS_TIMED))
         stages.append({f"Ingest and analyse {_BURST_RUNS} runs": ingest, **timings})
-    for _ in range(round((100_000 * scale - server.get("stats")["runs"]) / len(short_runs) + 0.5)):
+    for _ in range(ceil((100_000 * scale - server.get("stats")["runs"]) / len(short_runs))):
         add(short_runs)
     server.wait_until_analysed()
     most_runs = _time_queries(server, known_run)
 
-    small, large = stages
-    print_table(
-        f"Growth on {name}, ms",
-        ["Measure", *sizes, "Ratio", "Target", "", f"{server.get('stats')['runs']:,} runs"],
-        [
-            [
-                key,
-                small[key],
-                large[key],
-                *at_most(large[key] / small[key], 2),
-                most_runs.get(key, ""),
-            ]
-            for key in small
-        ],
-    )
+    header = ["Measure", *sizes, "Ratio", "Target", "", f"{server.get('stats')['runs']:,} runs"]
+    rows: list[list[str | float]] = []
+    for measure in stages[0]:
+        small, large = (stage[measure] for stage in stages)
+        rows.append([measure, small, large, *at_most(large / small, 2), most_runs.get(measure, "")])
+    print_table(f"Growth on {name}, ms", header, rows)
 
 
 def _time_queries(server: servers.Loopsight, known_run: str) -> dict[str, float]:

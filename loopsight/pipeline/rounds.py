@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from datetime import timedelta
 
 from loopsight import triage
@@ -93,27 +93,27 @@ def drain(
     store: Store, analyzer: Analyzer, on_progress: Callable[[int], None] | None = None
 ) -> int:
     """Analyse all that is pending as over, and count the traces. Later arrivals are left alone."""
-    pipeline = Pipeline(store, analyzer, quiet_seconds=0)
     done = 0
-
-    def catch_up() -> None:
-        nonlocal done
-        started = store.clock()
-        while _is_pending(store, started):
-            while handled := pipeline.analyze_pending(started):
-                done += handled
-                if on_progress:
-                    on_progress(done)
-            store.recover()
-            if _is_pending(store, started):
-                time.sleep(_POLL_SECONDS)  # the rest is leased to other workers
-
-    catch_up()
-    triage.reconcile(store, analyzer.version)
-    catch_up()
+    for handled in _drain_rounds(store, analyzer):
+        done += handled
+        if on_progress:
+            on_progress(done)
     return done
 
 
-def _is_pending(store: Store, since: float) -> bool:
-    oldest = store.queue.state().oldest_pending
-    return oldest is not None and oldest <= since
+def _drain_rounds(store: Store, analyzer: Analyzer) -> Iterator[int]:
+    pipeline = Pipeline(store, analyzer, quiet_seconds=0)
+    yield from _catch_up(store, pipeline)
+    triage.reconcile(store, analyzer.version)
+    yield from _catch_up(store, pipeline)
+
+
+def _catch_up(store: Store, pipeline: Pipeline) -> Iterator[int]:
+    started = store.clock()
+    while True:
+        yield from iter(lambda: pipeline.analyze_pending(started), 0)
+        store.recover()
+        oldest = store.queue.state().oldest_pending
+        if oldest is None or oldest > started:
+            return
+        time.sleep(_POLL_SECONDS)  # the rest is leased to other workers

@@ -33,7 +33,6 @@ def connect(url: str, *, create: bool) -> tuple[Database, str]:
         database = client.get_default_database(
             _DEFAULT_DATABASE,
             read_preference=pymongo.ReadPreference.PRIMARY,
-            write_concern=WriteConcern(w="majority", j=True),
             read_concern=ReadConcern("majority"),
         )
     except (ConfigurationError, ValueError, pymongo.errors.InvalidName) as error:
@@ -44,6 +43,7 @@ def connect(url: str, *, create: bool) -> tuple[Database, str]:
     try:
         with faults():
             try:
+                database = database.with_options(write_concern=_durable(client))
                 migrate(database, name, create=create)
             except OperationFailure as error:
                 if error.code in _NOT_ALLOWED:
@@ -53,6 +53,17 @@ def connect(url: str, *, create: bool) -> tuple[Database, str]:
         client.close()
         raise
     return database, name
+
+
+def _durable(client: MongoClient[Document]) -> WriteConcern:
+    """Journalled on a majority, which for a standalone server is spelled 1.
+
+    Asked for "majority", a standalone MongoDB 8 replies before its journal is written, and loses
+    the write if it is killed just then (SERVER-139311).
+    """
+    hello = client.admin.command("hello")
+    standalone = "setName" not in hello and hello.get("msg") != "isdbgrid"
+    return WriteConcern(w=1 if standalone else "majority", j=True)
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from loopsight.stores import open_store
 from loopsight.stores.mongodb import schema as mongodb_schema
 from loopsight.stores.sqlite import database as sqlite_database
 from tests.support.exports import agent_run, agent_runs, run_id
-from tests.support.programs import free_port, mongod
-from tests.support.stores import Rig, reports_of
+from tests.support.programs import free_port, mongod, wait_until
+from tests.support.stores import Rig, chunks_of, reports_of
 
 
 @pytest.fixture
@@ -204,7 +204,35 @@ def test_a_stopped_mongod_is_unavailable_until_it_is_back(tmp_path):
 
 
 @pytest.mark.integration
-def test_every_write_is_journalled_on_a_majority_whatever_the_url_says(mongodb_url, monkeypatch):
+def test_a_standalone_mongod_that_is_killed_at_once_has_all_that_it_acknowledged(tmp_path):
+    port, requests = free_port(), [chunks_of(agent_run(number)) for number in range(15)]
+    url = f"mongodb://127.0.0.1:{port}/loopsight?w=majority"
+    for sent in (0, 5, 10, 15):
+        with mongod(tmp_path, port) as process:
+            store = open_store(url)
+            assert store.queue.backlog() == len(list(store.traces.scan())) == sent
+            for chunks in requests[sent : sent + 5]:
+                store.traces.append(chunks)
+            process.kill()
+        store.close()
+
+
+@pytest.fixture
+def replica_set_url(tmp_path):
+    port = free_port()
+    with mongod(tmp_path, port, "--replSet", "set") as process:
+        with MongoClient("127.0.0.1", port, directConnection=True) as client:
+            members = [{"_id": 0, "host": f"127.0.0.1:{port}"}]
+            client.admin.command("replSetInitiate", {"_id": "set", "members": members})
+            wait_until(lambda: client.admin.command("hello")["isWritablePrimary"])
+        yield f"mongodb://127.0.0.1:{port}/loopsight"
+        process.kill()
+
+
+@pytest.mark.integration
+def test_every_write_is_journalled_on_a_majority_whatever_the_url_says(
+    replica_set_url, monkeypatch
+):
     concerns = []
 
     class Listener(monitoring.CommandListener):
@@ -216,7 +244,7 @@ def test_every_write_is_journalled_on_a_majority_whatever_the_url_says(mongodb_u
 
     client = partial(MongoClient, event_listeners=[Listener()])
     monkeypatch.setattr("loopsight.stores.mongodb.database.MongoClient", client)
-    with closing(Rig(f"{mongodb_url}?w=1&journal=false")) as rig:
+    with closing(Rig(f"{replica_set_url}?w=1&journal=false")) as rig:
         rig.add(agent_run(1))
         rig.queries.delete_run(run_id(agent_run(1)))
 
