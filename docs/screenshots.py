@@ -12,6 +12,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 IMAGES = Path(__file__).parent / "images"
 WIDTH = 1360
+NO_PROGRESS_BAR = "#page::before { display: none }"
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def save(page: Page, name: str, height: int) -> None:
     expect(page.locator(".chart:not(:has(.main-svg))")).to_have_count(0, timeout=60_000)
     page.mouse.move(0, 0)
     page.wait_for_timeout(500)  # charts settle after a resize
-    page.screenshot(path=IMAGES / f"{name}.png")
+    page.screenshot(path=IMAGES / f"{name}.png", style=NO_PROGRESS_BAR)
     print(IMAGES / f"{name}.png")
 
 

@@ -5,15 +5,17 @@ import io
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import datetime
+from itertools import islice
 
 from flask import Blueprint, Response, jsonify, request
 
 from loopsight.errors import InputError, LoopsightError, NotFoundError
 from loopsight.model import Iteration, RunSummary
 from loopsight.queries.interface import Queries
+from loopsight.queries.paging import every_run
 from loopsight_dashboard.address import Address
 
-_RUNS_PER_QUERY = 500
+_ROWS_PER_WRITE = 200
 _CSV_COLUMNS = (
     *("id", "started_at", "agent", "version", "status", "question", "answer", "error"),
     *("duration_ms", "model_calls", "tool_calls", "failed_tool_calls", "retries"),
@@ -30,12 +32,18 @@ def downloads(queries: Queries) -> Blueprint:
 
     @routes.get("/runs.csv")
     def runs_as_csv() -> Response:
-        pages = _pages_of_runs(queries, Address.parse(request.url))
-        first = next(pages)  # so that a bad filter is an error, not an empty file
+        address = Address.parse(request.url)
+        order, descending = address.run_order()
+        runs = every_run(
+            queries, address.run_filter(), order=order, descending=descending, findings=False
+        )
+        rows = map(_row, runs)
+        first = list(islice(rows, _ROWS_PER_WRITE))  # so that a fault is an error, not a file
 
         def lines() -> Iterator[str]:
-            yield _BYTE_ORDER_MARK + _csv([_CSV_COLUMNS, *map(_row, first)])
-            yield from (_csv(map(_row, page)) for page in pages)
+            yield _BYTE_ORDER_MARK + _csv([_CSV_COLUMNS, *first])
+            while text := _csv(islice(rows, _ROWS_PER_WRITE)):
+                yield text
 
         return _attached(Response(lines(), mimetype="text/csv"), "runs.csv")
 
@@ -64,18 +72,6 @@ def downloads(queries: Queries) -> Blueprint:
 def _attached(response: Response, name: str) -> Response:
     response.headers.set("Content-Disposition", "attachment", filename=name)
     return response
-
-
-def _pages_of_runs(queries: Queries, address: Address) -> Iterator[list[RunSummary]]:
-    where, (order, descending) = address.run_filter(), address.run_order()
-    cursor = None
-    while True:
-        page = queries.runs(
-            where, order=order, descending=descending, limit=_RUNS_PER_QUERY, cursor=cursor
-        )
-        yield page.runs
-        if not (cursor := page.next_cursor):
-            return
 
 
 def _row(run: RunSummary) -> list[object]:

@@ -13,6 +13,7 @@ from loopsight.notebook import frames
 from loopsight.notebook.filters import RunKeywords, ScopeKeywords, chosen
 from loopsight.notebook.frames import Row, frame, row
 from loopsight.queries.interface import Queries
+from loopsight.queries.paging import every_run
 from loopsight.queries.results import CauseDetail, Comparison, RunFilter, Scope, Timeline
 from loopsight.sides import sides_of
 
@@ -113,15 +114,8 @@ class Traces:
         if limit is not None and limit < 0:
             raise InputError(f"limit must not be negative: {limit}")
         size = min(limit or _RUNS_PER_QUERY, _RUNS_PER_QUERY)
-        return islice(self._newest_first(chosen(RunFilter, filters), size), limit)
-
-    def _newest_first(self, where: RunFilter, page_size: int) -> Iterator[RunSummary]:
-        cursor = None
-        while True:
-            page = self._queries.runs(where, limit=page_size, cursor=cursor, findings=True)
-            yield from page.runs
-            if not (cursor := page.next_cursor):
-                return
+        runs = every_run(self._queries, chosen(RunFilter, filters), descending=True, page_size=size)
+        return islice(runs, limit)
 
     def _opened(self, filters: RunKeywords, limit: int | None) -> Iterator[Run]:
         for summary in self._summaries(filters, limit):

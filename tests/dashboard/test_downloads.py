@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from loopsight_dashboard import create_app, downloads
+from loopsight_dashboard import create_app
 from loopsight_dashboard.address import link
 from tests.support.exports import agent_run, agent_runs, run_id
 from tests.support.staged_runs import MARKUP, marked_up_run
@@ -44,11 +44,10 @@ def test_other_text_and_numbers_are_exported_as_they_are(rig, http):
     assert row["started_at"].endswith("+00:00")
 
 
-def test_the_export_spans_pages_in_the_chosen_order(rig, http, monkeypatch):
-    monkeypatch.setattr(downloads, "_RUNS_PER_QUERY", 2)
-    rig.add(agent_runs(range(5)))
+def test_the_export_spans_pages_in_the_chosen_order(rig, http):
+    rig.add(agent_runs(range(450)))
     ids = [row["id"] for row in exported(http, "?dir=asc")]
-    assert ids == [run_id(agent_run(number)) for number in range(5)]
+    assert ids == [run_id(agent_run(number)) for number in range(450)]
 
 
 def test_trace_text_is_never_served_as_a_page(rig, http):
