@@ -53,7 +53,7 @@ def failure(status, **headers):
 def diligent(body):
     """Uses each tool on offer once and then answers, in whichever form it is asked for."""
     asked = max(i for i, message in enumerate(body["messages"]) if message["role"] == "user")
-    prompt = json.dumps(body["messages"][asked:])
+    this_turn = json.dumps(body["messages"][asked:])
     if "tools" in body:
         offered = {t["function"]["name"]: t["function"]["parameters"] for t in body["tools"]}
     elif "response_format" in body:
@@ -64,9 +64,9 @@ def diligent(body):
         return _diligent_in_lines(body["messages"])
     else:
         return "Some text."
-    unused = [name for name in offered if f'"name": "{name}"' not in prompt]
+    unused = [name for name in offered if f'"name": "{name}"' not in this_turn]
     name = (unused or list(offered)[-1:])[0]
-    arguments = _arguments(offered[name], prompt)
+    arguments = _arguments(offered[name], json.dumps(body["messages"]))
     if "tools" in body:
         return ToolCall(name, json.dumps(arguments))
     return json.dumps({"name": name, "parameters": arguments})
