@@ -18,16 +18,19 @@ _WORDS_BY_ROLE: dict[ToolRole, str] = {
     "read": """get list ls search find read view cat fetch lookup look show describe extract check
         query retrieve inspect grep glob head count browse calculate calculator calc compute
         convert analyze analyse estimate compare validate verify summarize translate multiply
-        divide subtract sum math""",
+        divide subtract sum math sqrt evaluate converter""",
     "write": """create update delete remove write edit set put post patch insert add append replace
         modify change save send book cancel submit apply upload move rename copy mkdir rm commit
         push merge deploy install restart start stop reset clear transfer pay refund exchange
         return reserve schedule assign approve undo discard click scroll type press navigate go
-        select drag hover swipe login""",
+        select drag hover swipe login mark""",
     "unknown": "run execute exec",
 }
 _ROLE_OF_WORD = {word: role for role, words in _WORDS_BY_ROLE.items() for word in words.split()}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SQL_WRITE = re.compile(
+    r':"\s*(?:insert into|update \S+ set|delete from|(?:create|alter|drop) table)\b', re.IGNORECASE
+)
 _HAS_ACTION = re.compile("|".join(f'"{key}":"' for key in ACTION_KEYS))
 
 
@@ -45,7 +48,9 @@ def role_of(
         return "read" if definition.read_only else "write"
     if (action := action_of(call)) and (by_action := _role_of_name(action)) != "unknown":
         return by_action
-    return _for_sum(call) if call.tool == "add" else by_name
+    if writes_sql(call):
+        return "write"
+    return _for_sum(call) if call.tool in ("add", "add_numbers") else by_name
 
 
 def action_of(call: ToolCall) -> str | None:
@@ -57,6 +62,10 @@ def action_of(call: ToolCall) -> str | None:
     return next(
         (v for v in values if isinstance(v, str) and len(v) < 40 and v.isidentifier()), None
     )
+
+
+def writes_sql(call: ToolCall) -> bool:
+    return bool(call.arguments and _SQL_WRITE.search(call.arguments))
 
 
 def words_of(name: str) -> list[str]:
@@ -71,6 +80,9 @@ def _role_of_name(name: str) -> ToolRole:
     if "think" in roles or words[:2] == ["final", "answer"] or words == ["update", "plan"]:
         return "think"
     if "write" in roles and {"and", "or", "replace"} & set(words):
+        return "write"
+    ends_in_write = words[:1] != ["get"] and words[-1:] in (["add"], ["delete"], ["remove"])
+    if ends_in_write or words[:2] in (["check", "in"], ["check", "out"]):
         return "write"
     return roles[0] if roles else "unknown"
 

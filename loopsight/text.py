@@ -1,13 +1,22 @@
 """JSON and text from traces, read without losing digits and without ever raising."""
 
+import ast
 import hashlib
 import json
 import re
+import warnings
 from typing import Any
 
 import orjson
 
 _MAX_JSON_DEPTH = 100
+_MAX_PYTHON_LENGTH = 20_000
+# Our own `[redacted:digest]` is no mask: it keeps different texts apart.
+_MASK = re.compile(
+    r"(?i:__REDACTED__|[\[<](?!redacted:[a-p]{12}\])(?:\w+ )?"
+    r"(?:redacted|masked|hidden|elided|omitted|filtered|truncated|scrubbed)[^\]>\n]{0,40}[\]>])"
+    r'|(?:^|")(?:\*{3,}|REDACTED|<[A-Z_]{4,}>)(?:$|")'
+)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _LONG_NUMBER = b"0" * 19
@@ -26,6 +35,17 @@ def parse_json(text: str) -> Any:
         return text
     may_be_deep = data.count(b"[") + data.count(b"{") > _MAX_JSON_DEPTH
     return text if may_be_deep and _is_too_deep(value) else value
+
+
+def parse_json_or_python(text: str) -> Any:
+    """Also reads a dict that was written out with `str`."""
+    if not text.startswith("{'") or len(text) > _MAX_PYTHON_LENGTH:
+        return parse_json(text)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of odd escapes in the text
+            return parse_json(json.dumps(ast.literal_eval(text)))
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return text
 
 
 def _parse_quickly(data: bytes) -> Any:
@@ -77,6 +97,11 @@ def well_formed(value: Any) -> Any:
     if isinstance(value, dict):
         return {well_formed(key): well_formed(item) for key, item in value.items()}
     return value
+
+
+def is_masked(text: str) -> bool:
+    """Whether an instrumentation put a placeholder where some of the text was."""
+    return bool(_MASK.search(text[:10_000]))
 
 
 def clip(text: str, length: int) -> str:

@@ -16,7 +16,7 @@ from loopsight.failures.errors import is_passing
 from loopsight.failures.refusals import Refusal, find_refusal
 from loopsight.model import Iteration, Run, ToolCall
 from loopsight.otlp import Chunk, read_spans
-from loopsight.prices import PriceList
+from loopsight.prices import PriceList, Rates
 from loopsight.roles import role_of
 from loopsight.text import digest
 
@@ -64,34 +64,54 @@ class Analyzer:
         return Analysis(run, 0 if is_thread else len(spans))
 
     def _judge(self, run: Run, dismissed: frozenset[str]) -> None:
+        rates = self._price(run)
+        refusals = self._classify(run)
         iterations: dict[int, list[Iteration]] = defaultdict(list)
         calls: dict[int, list[ToolCall]] = defaultdict(list)
-        rates, passing = {}, self.config.errors.passing
+        writes = []
         for iteration in run.iterations:
             iterations[iteration.invocation].append(iteration)
-            if iteration.error:
-                iteration.error_is_passing = is_passing(iteration.error, passing)
+        for call in run.calls():
+            calls[call.invocation].append(call)
+            if call.role == "write" and call.status == "ok":
+                writes.append(call)
+        for invocation in run.invocations:
+            own = invocation.index
+            context = AgentContext(invocation, iterations[own], calls[own], refusals, rates, writes)
+            flags = [flag for detect in self._detectors for flag in detect(context)]
+            run.findings += findings_of(flags, run, context, self.config.ignore, dismissed)
+        add_up(run)
+
+    def _price(self, run: Run) -> dict[int, Rates | None]:
+        rates = {}
+        for iteration in run.iterations:
             rates[iteration.index] = price = self._prices.rates(iteration)
             if price and (iteration.input_tokens or iteration.output_tokens or iteration.error):
                 iteration.cost_usd = price.cost(iteration)
-        refusals: dict[int, Refusal] = {}
-        for call in run.calls():
-            calls[call.invocation].append(call)
+        return rates
+
+    def _classify(self, run: Run) -> dict[int, Refusal]:
+        """Give each call its role, and tell refusals and passing errors from other failures."""
+        calls, passing = run.calls(), self.config.errors.passing
+        for iteration in run.iterations:
+            if iteration.error:
+                iteration.error_is_passing = is_passing(iteration.error, passing)
+        successes = {call.tool: call for call in calls if call.status == "ok"}
+        refusals = {}
+        for call in calls:
             tools = run.invocations[call.invocation].tools
             call.role = role_of(call, tools.get(call.tool), self.config.tools)
             if call.status != "failed":
                 continue
-            if refusal := find_refusal(call, tools):
+            replied = (
+                call.iteration is not None and run.iterations[call.iteration].reply is not None
+            )
+            if refusal := find_refusal(call, tools, successes.get(call.tool), from_reply=replied):
                 refusals[call.index], call.invalid_fields = refusal, refusal.fields
             else:
-                texts = filter(None, (call.error, call.error_type))
+                texts = filter(None, (call.error, call.error_type, call.result))
                 call.error_is_passing |= any(is_passing(text, passing) for text in texts)
-        for invocation in run.invocations:
-            own = invocation.index
-            context = AgentContext(invocation, iterations[own], calls[own], refusals, rates)
-            flags = [flag for detect in self._detectors for flag in detect(context)]
-            run.findings += findings_of(flags, run, context, self.config.ignore, dismissed)
-        add_up(run)
+        return refusals
 
 
 def _source(detector: Detector) -> str:

@@ -43,7 +43,11 @@ class Witness:
         refusal = self._context.refusals.get(call.index)
         if refusal and refusal.reason == "missing":
             evidence.missing_fields = refusal.fields
-        if (worked := self._worked.get(call.index)) and worked.arguments and call.arguments:
+        worked = self._worked.get(call.index)
+        # Once the user has spoken, a success may rest on their consent or on a new request.
+        if worked and not refusal and self._context.turn_of(worked) != self._context.turn_of(call):
+            worked = None
+        if worked and worked.arguments and call.arguments:
             evidence.worked_input = _excerpt(worked.arguments)
             before, after = _fields(call.arguments), _fields(worked.arguments)
             evidence.added_fields = tuple(sorted(after.keys() - before.keys()))[:_FIELDS]

@@ -44,6 +44,8 @@ class Assembly:
         self._tree.settle_scopes(self._models, self._tools)
         conversations = conversations_of(self._models, self._tree)
         merge_tool_spans(self._tools, conversations, self._tree)
+        for conversation in conversations:
+            conversation.number_turns()
 
         trace_ids = list(dict.fromkeys(facts.span.trace_id for facts in self._spans))
         run = Run(id=run_id, name="", agent="", trace_ids=trace_ids)
@@ -60,7 +62,9 @@ class Assembly:
         owner: dict[Facts | None, int] = {}
         for index, conversation in enumerate(conversations):
             if conversation.scope and conversation.scope.kind == "agent":
-                owner.setdefault(conversation.scope, index)
+                main = conversations[owner.setdefault(conversation.scope, index)]
+                if len(conversation.slots) > len(main.slots):
+                    owner[conversation.scope] = index
             for slot in conversation.slots:
                 if slot.span:
                     owner[slot.span] = index
@@ -79,7 +83,7 @@ class Assembly:
                 parent=owner.get(outer),
                 tools=conversation.tools,
             )
-            if scope and scope.kind != "tool":
+            if scope and scope.kind != "tool" and owner.get(scope, index) == index:
                 invocation.span_id = scope.span.span_id
                 invocation.started_at = scope.span.started_at
                 invocation.duration_ms = scope.span.duration_ms if scope.span.start_ns else None

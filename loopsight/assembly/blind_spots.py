@@ -2,6 +2,7 @@
 
 from loopsight.model import Run
 from loopsight.readers.facts import Facts
+from loopsight.text import is_masked
 
 NO_CONTENT = (
     "Prompts or replies were not recorded, so calls that left no span and replies that were "
@@ -59,7 +60,7 @@ def find_blind_spots(
     found = {
         NO_CONTENT: any(not model.prompt or not model.reply for model in answered),
         NO_TOOL_CONTENT: any(
-            call.arguments is None or (call.result is None and call.status == "ok")
+            _is_hidden(call.arguments) or (_is_hidden(call.result) and call.status == "ok")
             for call in calls
         ),
         HIDDEN_ERRORS: any(call.status == "failed" and not call.error for call in calls),
@@ -72,3 +73,7 @@ def find_blind_spots(
         BAD_TIMES: any(facts.span.end_ns < facts.span.start_ns for facts in spans),
     }
     return [text for text, applies in found.items() if applies]
+
+
+def _is_hidden(text: str | None) -> bool:
+    return text is None or (len(text) < 40 and is_masked(text))

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from loopsight.failures.outcome import span_error
 from loopsight.model import Iteration, Message, Rejection, ToolCall, ToolDefinition
 from loopsight.readers.facts import Facts
+from loopsight.readers.messages import read_messages
 from loopsight.readers.usage import Usage
 from loopsight.text import clip, estimate_tokens
 
@@ -39,7 +41,7 @@ class Conversation:
         """Whether prompts repeat what came before, rather than leave that to the provider."""
         self._prompt: list[Message] = []
         self._prompt_characters = 0
-        self._awaited: dict[str, Slot] = {}
+        self._awaited: dict[str, list[Slot]] = {}
         self._latest: list[Slot] = []
 
     def add(self, call: Facts) -> None:
@@ -59,8 +61,6 @@ class Conversation:
         )
         if call.prompt:
             self._read_prompt(call.prompt, iteration)
-        if self.steps:
-            iteration.turn = self.steps[-1][1].turn + self._user_spoke(iteration)
         if call.tools:
             self.tools |= call.tools
         self.steps.append((call, iteration))
@@ -84,8 +84,12 @@ class Conversation:
             call = ToolCall(id=asked.id, tool=asked.tool, arguments=asked.arguments)
             slot = self.open_slot(call, self.steps[-1])
             self._latest.append(slot)
-            if asked.id:
-                self._awaited[asked.id] = slot
+        # An id may be used again by a later reply, and even within one.
+        for call_id in {asked.id for asked in reply.calls if asked.id}:
+            self._awaited[call_id] = []
+        for slot in self._latest:
+            if slot.call.id:
+                self._awaited[slot.call.id].append(slot)
 
     def _read_prompt(self, prompt: list[Message], iteration: Iteration) -> None:
         known = len(self._prompt)
@@ -96,10 +100,13 @@ class Conversation:
             added, dropped_result = _difference(self._prompt, prompt)
             iteration.compacted |= dropped_result and self.has_history
             self._prompt_characters = _characters(prompt)
+            added = _without_old_scratchpad(added, self._prompt)
         self._prompt = prompt
         if not self.steps:
             iteration.new_messages = added
             return
+        if self._is_unlabelled_observation(added):
+            added = [*added[:-1], Message(role="tool", text=added[-1].text)]
         iteration.new_messages = [m for m in added if m.role in ("system", "user")]
         if not self.has_history:
             self.has_history = {"user", "tool"} <= {message.role for message in prompt}
@@ -114,17 +121,22 @@ class Conversation:
         if is_text_only and added and _CORRECTION.match(added[-1].text):
             before.rejection = Rejection(reason="unparsable", detail=clip(added[-1].text, 256))
 
+    def _is_unlabelled_observation(self, added: list[Message]) -> bool:
+        """In ReAct text, whatever follows an action is its result."""
+        awaits_text = len(self._latest) == 1 and not self._latest[0].call.id
+        return awaits_text and [message.role for message in added] == ["assistant", "user"]
+
     def _take_results(self, messages: list[Message]) -> None:
         unaddressed: list[Message] = []
         for message in messages:
             if message.role == "assistant":
                 unaddressed = []
             elif message.role == "tool":
-                if slot := self._awaited.get(message.call_id or ""):
-                    slot.echo = message
+                if slots := self._awaited.get(message.call_id or ""):
+                    next((slot for slot in slots if not slot.echo), slots[-1]).echo = message
                 else:
                     unaddressed.append(message)
-        self._awaited = {key: slot for key, slot in self._awaited.items() if not slot.echo}
+        self._awaited = {key: slots for key, slots in self._awaited.items() if not slots[-1].echo}
         waiting = [slot for slot in self._latest if not slot.echo]
         if waiting and len(waiting) == len(unaddressed):
             for slot, message in zip(waiting, unaddressed, strict=True):
@@ -132,12 +144,15 @@ class Conversation:
                 if not is_for_another and message.tool in (None, slot.call.tool):
                     slot.echo = message
 
-    def _user_spoke(self, iteration: Iteration) -> bool:
-        previous, before = self.steps[-1]
+    def number_turns(self) -> None:
+        """Call this once tool spans are merged: without prompts, they are all there is to go by."""
+        for (_, before), (_, iteration) in pairwise(self.steps):
+            iteration.turn = before.turn + self._user_spoke(before, iteration)
+
+    def _user_spoke(self, before: Iteration, iteration: Iteration) -> bool:
         if before.rejection or before.error or iteration.retries:
             return False
-        answered = previous.reply is not None and not previous.reply.calls
-        if answered and not self.has_history and iteration.prompt:
+        if not before.tool_calls and not (self.has_history and iteration.prompt):
             return True
         return any(message.role == "user" for message in iteration.new_messages)
 
@@ -177,6 +192,15 @@ def _difference(old: list[Message], new: list[Message]) -> tuple[list[Message], 
         else:
             added.append(message)
     return added, any(left and role == "tool" for (role, *_), left in unmatched.items())
+
+
+def _without_old_scratchpad(added: list[Message], old: list[Message]) -> list[Message]:
+    """Some agents grow one message in place of a list. What it gains is not the user's words."""
+    if added and old and added[-1].role == old[-1].role == "user":
+        gained = added[-1].text.removeprefix(old[-1].text)
+        if len(gained) < len(added[-1].text) and "Observation" in gained:
+            return added[:-1] + read_messages(gained.lstrip(), "assistant")
+    return added
 
 
 def _identity(message: Message) -> tuple[object, ...]:

@@ -111,7 +111,7 @@ def _answer(lead: Conversation) -> str | None:
         return None
     if not reply.calls:
         return clip(reply.text.rpartition("Final Answer:")[2].strip(), _GIST) or None
-    if reply.calls[-1].tool not in _ANSWER_TOOLS:
+    if reply.calls[-1].tool.lower() not in _ANSWER_TOOLS:
         return None
     arguments = parse_json(reply.calls[-1].arguments or "")
     if isinstance(arguments, dict) and len(arguments) == 1:

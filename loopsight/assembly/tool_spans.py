@@ -30,16 +30,14 @@ def merge_tool_spans(spans: list[Facts], conversations: list[Conversation], tree
     for in_scope in steps.values():
         in_scope.sort(key=lambda entry: entry[1][0].span.start_ns)
 
-    modelless: dict[Facts | None, Conversation] = {}
+    modelless: dict[tuple[Facts | None, str | None], Conversation] = {}
     for span in spans:
         scope = tree.scope(span)
         slot = _asked_for(span, scope, by_id[span.call_id], by_tool[span.tool])
         if slot is None:
             owner, step = _preceding_step(span, steps[scope])
             if owner is None:
-                if scope not in modelless:
-                    modelless[scope] = Conversation(scope)
-                owner = modelless[scope]
+                owner = modelless.setdefault((scope, span.agent), Conversation(scope))
             call = ToolCall(id=span.call_id, tool=span.tool or "")
             slot = owner.open_slot(call, step)
         slot.span = span
@@ -67,7 +65,13 @@ def _asked_for(
         same_input = slot.call.arguments == span.arguments
         return slot.conversation.scope is scope, asked_before, same_input, _asked_at(slot)
 
-    return max(candidates, key=fit, default=None)
+    if candidates:
+        return max(candidates, key=fit)
+    # With no call left open, the framework itself may have run the latest one again.
+    latest = slots[end - 1] if end else None
+    if latest and latest.span and latest.span.span.failed and latest.conversation.scope is scope:
+        return latest if latest.span.arguments == span.arguments else None
+    return None
 
 
 def _preceding_step(
@@ -81,9 +85,17 @@ def _preceding_step(
         after -= 1  # on a coarse clock, a quick tool starts with the next model call
     if after == 0:
         return steps[0][0], None
-    conversation, step = steps[after - 1]
+    conversation, step = max(
+        reversed(steps[max(after - _CANDIDATES, 0) : after]),
+        key=lambda entry: _kinship(span, entry[1][0]),
+    )
     reply = step[0].reply
     return conversation, step if reply is None or (span.tool or "") in reply.text else None
+
+
+def _kinship(span: Facts, model_call: Facts) -> tuple[bool, bool]:
+    """What tells apart agents that work side by side."""
+    return model_call.agent == span.agent, model_call.span.parent_id == span.span.parent_id
 
 
 def _asked_at(slot: Slot) -> int:

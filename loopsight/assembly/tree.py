@@ -24,6 +24,8 @@ class Tree:
 
         self.roots = children[None] or spans[:1]
         self.top_down: list[Facts] = []
+        self.missing_parent: dict[Facts, str | None] = {}
+        """The span that each one hangs from, if that has not arrived."""
         self.holder: dict[Facts, Facts | None] = {}
         """Each span's nearest ancestor that is a model call, tool call, agent or workflow."""
         for start in [*self.roots, *spans]:
@@ -40,6 +42,7 @@ class Tree:
                     self.holder[child] = parent if parent.kind in _HOLDERS else self.holder[parent]
                     queue.append(child)
         self.top_down += queue
+        self.missing_parent |= dict.fromkeys(queue, root.span.parent_id)
 
     def settle_scopes(self, models: list[Facts], tools: list[Facts]) -> None:
         """Call this once twins are merged, so that each call counts once."""

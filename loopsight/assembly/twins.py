@@ -27,7 +27,10 @@ def model_calls(spans: list[Facts], tree: Tree) -> list[Facts]:
         elif facts.usage and not any(call.usage for call in inner):
             _share_out(facts.usage, answered)
         below[tree.holder[facts]] += inner
-    return _without_twins([facts for facts in spans if facts in calls], _same_model_call)
+    ordered = [facts for facts in spans if facts in calls]
+    # Where times tie, the call with more history came later.
+    ordered.sort(key=lambda call: (call.span.start_ns, len(call.prompt or ())))
+    return _without_twins(ordered, _same_model_call)
 
 
 def tool_calls(spans: list[Facts], tree: Tree) -> list[Facts]:
@@ -70,8 +73,8 @@ def _without_twins(calls: list[Facts], same: Callable[[Facts, Facts], bool]) -> 
     latest_end = 0
     for call in calls:
         start = call.span.start_ns
-        neighbours = kept[-_NEIGHBOURS:] if start < latest_end else ()
-        twin = next((k for k in neighbours if start < k.span.end_ns and same(k, call)), None)
+        neighbours = kept[-_NEIGHBOURS:] if 0 < start <= latest_end else ()
+        twin = next((k for k in neighbours if _overlap(k, call) and same(k, call)), None)
         if twin:
             twin.fill_from(call)
         else:
@@ -80,7 +83,17 @@ def _without_twins(calls: list[Facts], same: Callable[[Facts, Facts], bool]) -> 
     return kept
 
 
+def _overlap(earlier: Facts, later: Facts) -> bool:
+    return later.span.start_ns < earlier.span.end_ns or _same_times(earlier, later)
+
+
+def _same_times(one: Facts, other: Facts) -> bool:
+    return (one.span.start_ns, one.span.end_ns) == (other.span.start_ns, other.span.end_ns)
+
+
 def _same_model_call(one: Facts, other: Facts) -> bool:
+    if one.span.scope == other.span.scope and one.prompt and other.prompt not in (None, one.prompt):
+        return False
     if one.usage and other.usage and one.usage.output != other.usage.output:
         return False
     if one.response_id and other.response_id:
@@ -96,7 +109,8 @@ def _same_tool_call(one: Facts, other: Facts) -> bool:
         return False
     if one.call_id and other.call_id:
         return one.call_id == other.call_id and _identifies(one.call_id, one, other)
-    return one.span.scope != other.span.scope and one.arguments == other.arguments
+    is_copy = _same_times(one, other) and one.span.parent_id == other.span.parent_id
+    return (is_copy or one.span.scope != other.span.scope) and one.arguments == other.arguments
 
 
 def _call_ids(call: Facts) -> list[str]:

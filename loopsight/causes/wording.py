@@ -96,8 +96,8 @@ def _reshaping(evidence: Evidence) -> str | None:
     if not changes or evidence.changed_fields:
         return None
     return (
-        f"The agent then succeeds by {' and '.join(changes)}. Make that the tool's default, or "
-        "say so in its description."
+        f"The agent then succeeds by {' and '.join(changes)}. If that is right, say so in "
+        "the tool's description."
     )
 
 

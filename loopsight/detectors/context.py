@@ -1,5 +1,6 @@
 """What a detector is given, and what it gives back."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,6 +44,7 @@ class AgentContext:
         calls: list[ToolCall],
         refusals: dict[int, Refusal],
         rates: dict[int, Rates | None],
+        writes: list[ToolCall],
     ) -> None:
         self.invocation = invocation
         self.agent: str = invocation.agent
@@ -52,6 +54,7 @@ class AgentContext:
         self.refusals = refusals
         """By index, the calls that their tool refused."""
         self._rates = rates
+        self._writes = writes
         self._by_index = {iteration.index: iteration for iteration in iterations}
 
     def iteration_of(self, call: ToolCall) -> Iteration | None:
@@ -69,6 +72,13 @@ class AgentContext:
         """The tokens and dollars that later prompts spend on text that this iteration added."""
         prompts, usd_per_token = self._later_prompts[iteration.index]
         return tokens * prompts, tokens * usd_per_token if self.rates_of(iteration) else None
+
+    def _writes_by_others(self, earlier: ToolCall, later: ToolCall) -> list[ToolCall]:
+        """An agent has not seen what others found, but what they wrote changes its world too."""
+        start, end = (
+            bisect(self._writes, c.index, key=lambda w: w.index) for c in (earlier, later)
+        )
+        return [write for write in self._writes[start:end] if write.invocation != later.invocation]
 
     @cached_property
     def _later_prompts(self) -> dict[int, tuple[int, float]]:

@@ -5,30 +5,18 @@ still pending or only acknowledges an action, when the earlier result has left t
 think, todo and wait tools.
 """
 
-import re
+from bisect import bisect
 from collections.abc import Iterator
 
 from loopsight.detectors.context import AgentContext, Flag
 from loopsight.detectors.repetition import (
-    is_acknowledgement,
     is_comparable,
     still_has,
     undisturbed_repeats,
 )
+from loopsight.detectors.results import is_acknowledgement, is_pending
 from loopsight.detectors.wording import step_of
 from loopsight.text import parse_json
-
-_UNFINISHED = (
-    r"(?:pending|running|queued|processing|waiting|in.?progress|starting|provisioning|building"
-    r"|not.(?:ready|yet|finished|complete)|still\b|no new )"
-)
-_PENDING_STATE = re.compile(
-    rf"""(?:status|state|phase)["']?\s*(?:[:=]|is)\s*["']?{_UNFINISHED}"""
-    r"""|(?:done|ready|complete|completed|finished)["']?\s*[:=]\s*false""",
-    re.IGNORECASE,
-)
-_PENDING_REMARK = re.compile(rf"\b{_UNFINISHED}", re.IGNORECASE)
-_REMARK_LENGTH = 200
 
 
 def detect(context: AgentContext) -> Iterator[Flag]:
@@ -41,9 +29,9 @@ def detect(context: AgentContext) -> Iterator[Flag]:
             and call.role not in ("think", "wait")
             and context.turn_of(call) == context.turn_of(earlier)
             and _same_result(call.result, earlier.result)
-            and not _is_pending(call.result or "")
+            and not is_pending(call.result or "")
             and not is_acknowledgement(call)
-            and not any(earlier.index < wait < call.index for wait in waits)
+            and bisect(waits, earlier.index) == bisect(waits, call.index)
             and still_has(context, earlier, call)
         ):
             yield Flag(
@@ -61,8 +49,3 @@ def _same_result(one: str | None, other: str | None) -> bool:
     if one is None or other is None or not is_comparable(one):
         return False
     return one == other or parse_json(one) == parse_json(other)
-
-
-def _is_pending(result: str) -> bool:
-    is_remark = len(result) <= _REMARK_LENGTH and _PENDING_REMARK.search(result)
-    return bool(is_remark or _PENDING_STATE.search(result[:2000]))

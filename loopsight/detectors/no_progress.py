@@ -6,7 +6,8 @@ These are often honest new attempts, so they are never counted.
 from collections.abc import Iterator
 
 from loopsight.detectors.context import AgentContext, Flag
-from loopsight.detectors.repetition import is_acknowledgement, is_comparable
+from loopsight.detectors.repetition import is_comparable
+from loopsight.detectors.results import is_acknowledgement
 
 
 def detect(context: AgentContext) -> Iterator[Flag]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from loopsight.detectors.context import AgentContext, Flag
 from loopsight.detectors.repetition import still_has, undisturbed_repeats
 from loopsight.detectors.wording import because, step_of
-from loopsight.failures.errors import exact_error
+from loopsight.failures.errors import same_failure
 
 
 def detect(context: AgentContext) -> Iterator[Flag]:
@@ -21,7 +21,7 @@ def detect(context: AgentContext) -> Iterator[Flag]:
     for call, earlier in undisturbed_repeats(context):
         if (
             call.status == earlier.status == "failed"
-            and exact_error(call) == exact_error(earlier)
+            and same_failure(call, earlier)
             and not call.error_is_passing
             and still_has(context, earlier, call)
         ):

@@ -1,42 +1,20 @@
 """What the rules about repeats share: the same input, and what came between."""
 
-import re
 from collections.abc import Iterator
 
 from loopsight.detectors.context import AgentContext
+from loopsight.detectors.results import is_acknowledgement
 from loopsight.model import ToolCall
-from loopsight.roles import ACTION_KEYS, action_of, words_of
-from loopsight.text import leaves, parse_json
+from loopsight.roles import ACTION_KEYS, action_of, writes_sql
+from loopsight.text import is_masked, leaves, parse_json
 
-_MASK = re.compile(
-    r"__REDACTED__|[\[<](?:redacted|masked|hidden|elided|omitted|filtered|truncated)[\]>]"
-    r'|\[Scrubbed due|(?:^|")(?:\*{3,}|REDACTED)(?:$|")',
-    re.IGNORECASE,
-)
-_ACKNOWLEDGEMENT = re.compile(
-    r"\b(?:ok|okay|done|success\w*|acknowledged|noted|sent|saved|written|created|updated|deleted"
-    r"|added|removed|applied|executed|completed|clicked|scrolled|pressed|typed|moved)\b"
-    r"|^\W*(?:none|null|true)?\W*$",
-    re.IGNORECASE,
-)
-_GESTURES = {"click", "scroll", "press", "key", "type", "swipe", "tap", "hover", "drag", "move"}
-_GESTURES |= {"go", "next", "back", "navigate"}
-_SHORT = 100
+_MAX_WRITES = 100
+"""Past this many writes between two calls, one of them is taken to matter."""
 
 
 def is_comparable(text: str | None) -> bool:
     """Missing or masked text is never equal to anything."""
-    return text is not None and not _MASK.search(text[:10_000])
-
-
-def is_acknowledgement(call: ToolCall) -> bool:
-    """Whether the result says only that the action took place, whatever it changed."""
-    result = call.result or ""
-    if call.role == "read":
-        return False
-    if _GESTURES.intersection(words_of(f"{call.tool} {action_of(call) or ''}")):
-        return len(result) <= 3 * _SHORT
-    return len(result) <= _SHORT and bool(_ACKNOWLEDGEMENT.search(result))
+    return text is not None and not is_masked(text)
 
 
 def undisturbed_repeats(context: AgentContext) -> Iterator[tuple[ToolCall, ToolCall]]:
@@ -44,16 +22,19 @@ def undisturbed_repeats(context: AgentContext) -> Iterator[tuple[ToolCall, ToolC
     latest: dict[tuple[str, str | None], tuple[ToolCall, int]] = {}
     writes: list[ToolCall] = []
     for call in context.calls:
-        if call.status not in ("ok", "failed"):
-            if call.status == "unknown" and call.role in ("write", "unknown"):
+        if call.status not in ("ok", "failed") or call.error_is_passing:
+            # With no outcome, or after a time-out, a write may have taken effect.
+            if call.status != "skipped" and call.role in ("write", "unknown"):
                 writes.append(call)
             continue
         key = call.tool, call.arguments
         earlier, seen_writes = latest.get(key, (None, 0))
         if earlier and not _is_whole(call):
             earlier = None
-        if earlier and not _disturbed(call, writes[seen_writes:]):
-            yield call, earlier
+        if earlier:
+            between = writes[seen_writes:] + context._writes_by_others(earlier, call)
+            if not _disturbed(call, between):
+                yield call, earlier
         only_repeats = earlier and earlier.result == call.result and not is_acknowledgement(call)
         if call.status == "ok" and (
             call.role == "write" or (call.role == "unknown" and not only_repeats)
@@ -76,7 +57,7 @@ def still_has(context: AgentContext, earlier: ToolCall, call: ToolCall) -> bool:
     return any(
         len(message.text) * 2 >= min(len(outcome), 400) or earlier.status == "failed"
         if earlier.id and message.call_id == earlier.id
-        else outcome[:200] in message.text
+        else outcome[:200] in message.text or message.text == earlier.result
         for message in reversed(prompt)
         if message.role in ("tool", "user")
     )
@@ -93,10 +74,10 @@ def _disturbed(call: ToolCall, writes: list[ToolCall]) -> bool:
     if not writes:
         return False
     names = _text_arguments(call) if call.role == "read" else None
-    if not names:
+    if not names or len(writes) > _MAX_WRITES:
         return True
     for write in reversed(writes):
-        if not is_comparable(write.arguments):
+        if not is_comparable(write.arguments) or writes_sql(write):  # no telling what it names
             return True
         written = _text_arguments(write)
         whole_input = "\n".join([*written, write.arguments or ""])

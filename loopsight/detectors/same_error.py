@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from loopsight.detectors.context import AgentContext, Flag
 from loopsight.detectors.wording import because
-from loopsight.failures.errors import exact_error
+from loopsight.failures.errors import same_failure
 from loopsight.model import ToolCall
 
 
@@ -21,7 +21,7 @@ def detect(context: AgentContext) -> Iterator[Flag]:
         if not call.error or call.error_is_passing:
             continue
         same_turn = row and context.turn_of(row[0]) == context.turn_of(call)
-        if not same_turn or exact_error(row[-1]) != exact_error(call):
+        if not same_turn or not same_failure(row[-1], call):
             row = []
         row.append(call)
         rows[call.tool] = row

@@ -7,12 +7,14 @@ from loopsight.model import ToolCall
 from loopsight.text import clip, leaves, parse_json
 
 _PASSING = re.compile(
-    r"time[d ]?[ -]?out|deadline exceeded|rate.?limit|too many requests|throttl|overloaded"
-    r"|temporar|transient|try again (?:later|in|shortly)|retry.(?:after|later)"
+    r"(?:time[d ]?[ -]?out|rate.?limit)(?!\w*(?:\.\w|=|['\"]:|\s(?:must|should|is [inr])))"
+    r"|deadline exceeded|too many requests|throttl|overloaded|temporar|transient"
+    r"|(?:try again|retry).(?:after|later|in |shortly)|please retry|(?:server|service)(?: is)? busy"
     r"|service.?unavailable|(?:currently|server is|service is) (?:unavailable|busy)"
     r"|bad gateway|internal.?server.?error|resource.exhausted|database is locked|deadlock"
     r"|connect(?:ion)?.?(?:error|reset|refused|aborted|closed)|econn(?:reset|refused)"
-    r"|(?:^|https?|status|code|error|returned|response)\W{0,4}(?:408|429|50[0234]|529)\b",
+    r"|(?:^|http[s/\d.]*|status|code|error|returned|response|received|with|got|failed)"
+    r"\W{0,4}(?:408|429|50[0234]|529)\b",
     re.IGNORECASE,
 )
 _HEAD = 400
@@ -28,12 +30,22 @@ _GAPS = re.compile(r"…(?:\W*…)+")
 
 def is_passing(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> bool:
     """Whether the error may go away by itself, which makes a retry reasonable."""
-    return bool(_PASSING.search(text[:_HEAD])) or any(p.search(text) for p in patterns)
+    ends = text if len(text) <= 2 * _HEAD else f"{text[:_HEAD]} … {text[-_HEAD:]}"
+    return bool(_PASSING.search(ends)) or any(pattern.search(text) for pattern in patterns)
 
 
-def exact_error(call: ToolCall) -> str:
-    """The error without the times and request ids that differ each time."""
-    return _VOLATILE.sub("", call.error or call.error_type or "")
+def same_failure(one: ToolCall, other: ToolCall) -> bool:
+    """Whether two calls failed alike, but for the times and request ids that differ each time."""
+    if _stable(one.error or one.error_type, one) != _stable(other.error or other.error_type, other):
+        return False
+    # A general error, such as an exit code, may stand over results that say different things.
+    says_more = one.error and one.result and other.result and one.error not in one.result
+    return not says_more or _stable(one.result, one) == _stable(other.result, other)
+
+
+def _stable(text: str | None, call: ToolCall) -> str:
+    given = call.arguments or ""
+    return _VOLATILE.sub(lambda found: found[0] if found[0] in given else "", text or "")
 
 
 def error_shape(error: str, arguments: str | None = None) -> str:

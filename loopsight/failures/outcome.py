@@ -4,7 +4,6 @@ By the span's status or `error.type`, then a known result envelope, then an anch
 pattern of the user's. Never by a substring: most results that hold "error" are answers.
 """
 
-import ast
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +11,10 @@ from typing import Any
 from loopsight.model import Message, ToolCall
 from loopsight.otlp import Span
 from loopsight.readers.facts import Facts, label, mapping
-from loopsight.text import as_text, leaves, parse_json
+from loopsight.text import as_text, leaves, parse_json, parse_json_or_python
 
 _CONTROL_FLOW = re.compile(
-    r"(?:[\w.]+\.)?(?:GraphInterrupt|NodeInterrupt|GraphBubbleUp|ParentCommand"
+    r"(?:<class ')?(?:[\w.]+\.)?(?:GraphInterrupt|NodeInterrupt|GraphBubbleUp|ParentCommand"
     r"|ApprovalRequired|CallDeferred)\b"
 )
 _PREFIX = re.compile(
@@ -29,6 +28,7 @@ _FAILING_TEST = re.compile(r"\s*ERROR: test\w* \(")
 _LEAD_IN_LENGTH = 120
 _TRACEBACK = "Traceback (most recent call last)"
 _CHAIN_LINK = re.compile(r"^ *\w+Error\([\w.]+\): ", re.MULTILINE)
+_GENERAL_TYPES = ("tool_error", "_other", "error")
 _EMPTY_ERRORS = ("", "none", "null", "false", "no error", "ok")
 _STOCK_WORDS = """a an again are call details error errors exception execution failed failure fatal
     function has input name non occurred please redacted running the tool try validation was
@@ -83,12 +83,15 @@ def span_error(facts: Facts) -> str | None:
 def is_control_flow(facts: Facts) -> bool:
     """Some frameworks pause or hand off by raising an exception."""
     texts = (facts.error_type, _exception(facts.span).get("exception.type"))
-    return any(_CONTROL_FLOW.match(str(text)) for text in (*texts, facts.span.status_message))
+    return any(
+        _CONTROL_FLOW.match(str(text)) for text in (*texts, _gist(facts.span.status_message))
+    )
 
 
 def exception_of(facts: Facts) -> tuple[str | None, str | None]:
     exception = _exception(facts.span)
-    kind = facts.error_type or label(exception, "exception.type")
+    stated = None if (facts.error_type or "").lower() in _GENERAL_TYPES else facts.error_type
+    kind = stated or label(exception, "exception.type") or facts.error_type
     message = exception.get("exception.message")
     return kind and kind.rpartition(".")[2], message if isinstance(message, str) else None
 
@@ -105,15 +108,16 @@ def _exception(span: Span) -> dict[str, Any]:
 
 
 def _stated_error(text: str, tool: str, patterns: Sequence[re.Pattern[str]]) -> str | None:
+    text = text.lstrip()
     if text.startswith("{"):
-        if ("rror" in text) and (error := _envelope_error(text)):
+        if ("rror" in text or "RROR" in text) and (error := _envelope_error(text)):
             return error
     elif _PREFIX.match(text):
         return None if _FAILING_TEST.match(text) else text
     else:
-        lead_in, colon, rest = text[: len(tool) + _LEAD_IN_LENGTH].partition(": ")
+        lead_in, colon, rest = text[: len(tool) + _LEAD_IN_LENGTH].partition(":")
         if colon and _names_tool(lead_in, tool) and _PREFIX.match(rest):
-            return text[len(lead_in) + len(colon) :]
+            return text[len(lead_in) + 1 :].lstrip()
     return text if patterns and any(pattern.search(text) for pattern in patterns) else None
 
 
@@ -122,28 +126,24 @@ def _names_tool(lead_in: str, tool: str) -> bool:
 
 
 def _envelope_error(text: str) -> str | None:
-    envelope = mapping(_parse_python(text) if text.startswith("{'") else parse_json(text))
+    envelope = mapping(parse_json_or_python(text))
     error = envelope.get("error")
     if isinstance(error, str) and error.strip().lower() not in _EMPTY_ERRORS:
         return error
     if isinstance(error, dict | list) and error:
-        return as_text(error) if text.startswith('{"') else text
+        return as_text(error)
     is_marked = envelope.get("isError") is True or envelope.get("is_error") is True
-    return text if is_marked or error is True or envelope.get("status") == "error" else None
-
-
-def _parse_python(text: str) -> Any:
-    """A tool that returns a dict is often shown to the model through `str`."""
-    try:
-        return ast.literal_eval(text) if len(text) < 10_000 else None
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        return None
+    is_code = error is True or (isinstance(error, int) and 400 <= error < 600)
+    return text if is_marked or is_code or str(envelope.get("status")).lower() == "error" else None
 
 
 def _gist(text: str) -> str:
     """An error without its traceback, or the errors that wrap it."""
     before, _, trace = text.strip().partition(_TRACEBACK)
-    text = before.strip() or trace.rpartition("\n")[2].strip()
+    text, raised = before.strip(), trace.rpartition("\n")[2].strip()
+    if ": " in raised and raised.partition(": ")[2] not in text:
+        text = f"{text}\n{raised}".strip()
+    text = text or raised
     return _CHAIN_LINK.split(text)[-1] if "): " in text else text
 
 

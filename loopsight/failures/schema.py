@@ -18,10 +18,7 @@ class Violations:
     unexpected: tuple[str, ...] = ()
     invalid: tuple[str, ...] = ()
     coercible: tuple[str, ...] = ()
-    """Of the wrong type in a way that most validators forgive, such as "5" for 5."""
-
-    def all_fields(self) -> tuple[str, ...]:
-        return self.missing + self.unexpected + self.invalid + self.coercible
+    """Of the wrong type in a way that most validators forgive, such as "5" for 5, or null."""
 
 
 def check_schema(arguments: dict[str, Any], schema: dict[str, Any]) -> Violations | None:
@@ -47,10 +44,10 @@ def _classify(error: Any) -> list[tuple[str, list[Any]]]:
         ]
     if error.validator == "additionalProperties":
         return [("unexpected", [*path, name]) for name in error.instance if name not in properties]
-    is_encoded = isinstance(error.instance, str) and parse_json(error.instance) != error.instance
-    return [
-        ("coercible" if is_encoded and error.validator in ("type", "anyOf") else "invalid", path)
-    ]
+    value = error.instance
+    is_forgivable = value is None or (isinstance(value, str) and parse_json(value) != value)
+    is_of_type = error.validator in ("type", "anyOf")
+    return [("coercible" if is_forgivable and is_of_type else "invalid", path)]
 
 
 @cache

@@ -160,8 +160,7 @@ def _is_message(value: Any) -> bool:
     """A chat message, or an item of OpenAI's Responses API."""
     if not isinstance(value, dict) or "messages" in value:
         return False
-    items = ("function_call", "function_call_output", "reasoning")
-    return "role" in value or value.get("type") in items
+    return "role" in value or str(value.get("type")).endswith(("_call", "_output", "reasoning"))
 
 
 def _protobuf_requests(stream: "io.BufferedReader[Any]") -> Iterator[bytes]:

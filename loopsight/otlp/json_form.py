@@ -13,6 +13,9 @@ from loopsight.otlp.chunks import LAYOUTS, Chunk, Signal, distinct_records, pack
 from loopsight.otlp.salvage import MAX_DEPTH
 from loopsight.text import well_formed
 
+MAX_RECORDS = 200_000
+"""In one JSON request, whose records are slow to parse."""
+
 _ID_KEYS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
 _HEX_ID = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
 # ParseDict reports a value of the wrong shape with whichever error its code happens to meet.
@@ -31,7 +34,7 @@ def from_json(document: object, signal: Signal) -> tuple[Any, list[str]]:
     """The readable part of a request, and a reason for each record that was left out."""
     layout = LAYOUTS[signal]
     message = layout.message()
-    faults = []
+    faults, room = [], MAX_RECORDS
     try:
         for resource_json in _take(document, layout.resources)[1]:
             envelope, scopes = _take(resource_json, layout.scopes)
@@ -39,6 +42,9 @@ def from_json(document: object, signal: Signal) -> tuple[Any, list[str]]:
             for scope_json in scopes:
                 envelope, records = _take(scope_json, layout.records)
                 scope_group = _parse(envelope, getattr(resource_group, layout.scopes).add())
+                room -= len(records)
+                if room < 0:
+                    raise ValueError(f"it has over {MAX_RECORDS:,} records; send smaller batches")
                 target = getattr(scope_group, layout.records)
                 for record in records:
                     parsed = target.add()
@@ -48,7 +54,7 @@ def from_json(document: object, signal: Signal) -> tuple[Any, list[str]]:
                         del target[-1]
                         faults.append(f"a record is not valid OTLP: {_describe(error)}")
     except _FAULTS as error:
-        raise InputError(f"not an OTLP request: {_describe(error)}") from None
+        raise InputError(f"not a usable OTLP request: {_describe(error)}") from None
     return message, faults
 
 

@@ -1,11 +1,13 @@
 """Tool definitions in any common shape."""
 
+import re
 from typing import Any
 
 from loopsight.model import ToolDefinition
 from loopsight.readers.facts import first, label, mapping
-from loopsight.text import structured
+from loopsight.text import canonical_json, structured
 
+_UPPER_TYPE = re.compile(r'"type":"[A-Z]+"')
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
 
 
@@ -26,6 +28,9 @@ def read_definitions(value: Any) -> dict[str, ToolDefinition]:
 def define(name: str, description: Any, schema: Any) -> ToolDefinition:
     parameters = mapping(structured(schema))
     parameters = mapping(parameters.get("json")) or parameters
+    if parameters.get("type") == "OBJECT":  # Gemini's spelling
+        lowered = _UPPER_TYPE.sub(lambda found: found[0].lower(), canonical_json(parameters))
+        parameters = mapping(structured(lowered))
     return ToolDefinition(
         name=name,
         description=description if isinstance(description, str) else None,

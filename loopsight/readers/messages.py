@@ -36,6 +36,8 @@ _RESULT_TYPES = {
     "custom_tool_call_output",
 }
 _THOUGHT_TYPES = {"reasoning", "thinking", "redacted_thinking"}
+_OUTPUT_TYPES = ("text", "json", "content", "error-text", "error-json")
+_TEXT_BLOCK_KEYS = {"type", "text", "content", "annotations", "cache_control", "_meta", "id"}
 _CALL_KEYS = ("toolUse", "function_call", "functionCall")
 _RESULT_KEYS = ("toolResult", "function_response", "functionResponse")
 _ID_KEYS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
@@ -59,7 +61,7 @@ def read_messages(value: Any, role: Role = "user") -> list[Message]:
     kind = label(value, "type")
     if kind in _CALL_TYPES or kind in _RESULT_TYPES:
         return _read_message({"parts": [value]}, "assistant")
-    if kind in _THOUGHT_TYPES:
+    if kind in _THOUGHT_TYPES or str(kind).endswith("_call"):  # the provider ran such a call itself
         return []
     if (inner := first(value, *_LIST_KEYS)) is not None:
         system = first(value, "system", "instructions") if role == "user" else None
@@ -100,18 +102,18 @@ def read_result(value: Any) -> Message:
         result = read_result(parsed) if not isinstance(parsed, str) else None
         unwrapped = result and (result.failed or result.text != as_text(parsed))
         return result if result and unwrapped else Message(role="tool", text=value)
-    if isinstance(value, list) and value and all(map(_is_content_block, value)):
+    if isinstance(value, list) and value and all(map(_is_bare_block, value)):
         return Message(role="tool", text="\n".join(map(_text_of, value)))
     if isinstance(value, dict):
         for key in ("output", "kwargs", "data"):
             if _is_tool_message(inner := value.get(key)):
                 return read_result(inner)
-        if _is_tool_message(value) and "content" in value:
+        if _is_tool_message(value) and "content" in value and not value.get("structuredContent"):
             result = read_result(value["content"])
             result.call_id = label(value, "tool_call_id")
             result.failed |= _is_marked_failed(value)
             return result
-        if value.keys() == {"type", "value"}:
+        if value.keys() == {"type", "value"} and value["type"] in _OUTPUT_TYPES:
             failed = str(value["type"]).startswith("error")
             return Message(role="tool", text=as_text(value["value"]), failed=failed)
     return Message(role="tool", text="" if value is None else as_text(value))
@@ -143,6 +145,8 @@ def _read_message(source: dict[str, Any], default_role: Role) -> list[Message]:
             texts.append(_text_of(part) if _is_content_block(part) else as_text(part))
     text = "\n".join(texts)
     if role == "tool":
+        if content is None:
+            return []
         return results or [_read_result_part(source | {"content": text})]
     if role == "assistant":
         calls = calls or _listed_calls(source)
@@ -190,6 +194,11 @@ def _is_tool_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     return "tool_call_id" in value or "isError" in value or ("lc" in value and "kwargs" in value)
+
+
+def _is_bare_block(value: Any) -> bool:
+    """A content block, and not a record of the tool's own that happens to have a `type`."""
+    return _is_content_block(value) and ("text" not in value or value.keys() <= _TEXT_BLOCK_KEYS)
 
 
 def _is_content_block(value: Any) -> bool:

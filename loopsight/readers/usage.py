@@ -39,7 +39,10 @@ def read_usage(
 def _excludes_cache(usage: Usage, cache: int, total: int | None, provider: str | None) -> bool:
     if cache > usage.input or total == usage.input + usage.output + cache:
         return True
-    return any(name in (provider or "").lower() for name in _COUNTS_CACHE_APART)
+    # Input that only just exceeds the cache would be a coincidence if it did not hold it.
+    return cache < 0.8 * usage.input and any(
+        name in (provider or "").lower() for name in _COUNTS_CACHE_APART
+    )
 
 
 def whole_number(value: Any) -> int | None:

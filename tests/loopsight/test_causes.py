@@ -77,3 +77,9 @@ def test_causes_rank_by_cost_or_else_tokens_and_hints_come_last(model):
     causes = causes_of(*stories, attributes={"gen_ai.request.model": model})
     assert [cause.tool for cause in causes] == ["weather", "search", "book"]
     assert (causes[0].wasted_cost_usd is None) == (model != "gpt-4o")
+
+
+def test_what_worked_only_after_the_user_spoke_is_no_fix():
+    refused, forced = workaround({"path": "a"}, {"path": "a", "force": True})
+    [cause] = causes_of([refused, "I allow it.", forced])
+    assert "force" not in cause.fix

@@ -45,7 +45,7 @@ def _read_entity(facts: Facts, attributes: Attributes) -> None:
         given, result = (attributes.get(f"traceloop.entity.{side}") for side in ("input", "output"))
         facts.arguments = facts.arguments or read_tool_input(given)
         if not facts.result and result is not None:
-            facts.result = read_result(result)
+            facts.result = read_result(structured(result))
 
 
 def _messages(attributes: Attributes, prefix: str) -> Any:

@@ -41,6 +41,10 @@ def status_of(result, **config):
         '{"error": true, "reason": "no such city"}',
         "{'error': 'no such city'}",
         '{"status": "error"}',
+        ' {"status": "ERROR"}',
+        '{"error": 404}',
+        "{'error': '\\ud83d cut'}",
+        "weather returned:\nError: no such city",
         '{"isError": true, "content": [{"type": "text", "text": "no such city"}]}',
     ],
 )
@@ -63,6 +67,7 @@ def test_a_result_that_states_a_failure_fails_the_call_though_its_span_is_fine(r
         '{"error": "", "data": 1}',
         '{"error": 0.03}',
         '{"error": {}}',
+        '{"type": "error_rate", "value": 0.02}',
         '{"status": "failed", "job": 7}',
         '{"rows": [{"error": "disk full"}]}',
         '{"isError": false, "content": []}',
@@ -94,7 +99,9 @@ def test_error_type_alone_fails_a_call():
 @pytest.mark.parametrize("exception", ["GraphInterrupt", "NodeInterrupt", "ParentCommand"])
 def test_a_pause_or_handoff_raised_as_an_exception_is_no_failure(exception):
     event = ("exception", {"exception.type": f"langgraph.errors.{exception}"})
-    for run in (one_call(error="", events=[event]), one_call(error=f"{exception}(value=1)")):
+    traceback = f"Traceback (most recent call last):\n  ...\nerrors.{exception}: (1,)"
+    texts = (one_call(error=text) for text in (f"{exception}(value=1)", traceback))
+    for run in (one_call(error="", events=[event]), *texts):
         assert (run.failed_tool_calls, run.findings) == (0, [])
 
 
@@ -109,6 +116,8 @@ def test_a_pause_or_handoff_raised_as_an_exception_is_no_failure(exception):
         "missing field `start_date`",
         "Argument start_date is required",
         "start_date is required",
+        "required parameter start_date not provided",
+        "missing required parameter start_date for weather",
         '[{"path": ["start_date"], "message": "Required"}]',
     ],
 )
@@ -129,6 +138,8 @@ def test_several_missing_fields_are_all_named():
     ("arguments", "error", "problem"),
     [
         (VALID, "Unknown tool name: 'weather'", "unknown_tool:"),
+        (VALID, "tool not found: weather", "unknown_tool:"),
+        ('{"city": "Rome"', "invalid arguments", "unparsable:"),
         (VALID, "weather is not a valid tool, try one of [search]", "unknown_tool:"),
         ('{"city": "Ro', "could not parse the arguments as JSON", "unparsable:"),
         (
@@ -158,6 +169,12 @@ def test_other_refusals_are_invalid_input(arguments, error, problem):
         ({"city": "Rome"}, "unknown command: frobnicate"),
         ({"city": "Rome"}, "a subscription is required"),
         ({"city": "Atlantis"}, "invalid city"),
+        ({"city": "Rome"}, "API key is required"),
+        ({"city": "Rome"}, "Authentication is required"),
+        ({"city": "Rome"}, "environment variable 'API_TOKEN' is missing"),
+        ({"city": "Rome"}, "missing required config key 'DB_URL'"),
+        ({"city": "Rome"}, "1 validation error for WeatherResponse\nrain\n  Field required"),
+        ({"city": "Rome"}, "weather: unknown command 'frob'"),
     ],
 )
 def test_a_fault_of_the_tool_or_news_about_the_world_is_only_a_hint(arguments, error):
@@ -173,6 +190,7 @@ def test_a_fault_of_the_tool_or_news_about_the_world_is_only_a_hint(arguments, e
         (VALID | {"town": "Rome"}, "unexpected:town"),
         (VALID, "error:"),
         (VALID | {"days": "3"}, "error:"),
+        (VALID | {"days": None}, "error:"),
     ],
 )
 def test_where_the_error_is_hidden_the_schema_decides(arguments, problem):
@@ -201,3 +219,31 @@ def test_a_field_that_the_schema_never_mentions_could_not_have_been_known():
 def test_a_schema_that_cannot_be_used_is_left_alone(schema):
     call = Call("weather", {"city": "a" * 60 + "!"}, HIDDEN)
     assert counted(story(call, tools=[{"name": "weather", "parameters": schema}])) == []
+
+
+def test_a_plain_word_is_a_missing_field_only_if_another_call_gives_it():
+    lacking = Call("weather", {}, "Error: city is required")
+    assert counted(story(lacking)) == []
+    assert counted(story(lacking, Call("weather", VALID, "Sunny"))) == [(0, "invalid_input")]
+
+
+def test_what_a_shell_command_lacks_is_not_the_tools_input():
+    assert counted(story(Call("bash", {"command": "a b"}, "Error: missing argument 'env'"))) == []
+
+
+@pytest.mark.parametrize(
+    "error", ["Error: only 3 days of rate limit left", "Error: invalid API key"]
+)
+def test_a_forgivable_breach_does_not_explain_another_error(error):
+    assert counted(story(Call("weather", VALID | {"days": "3"}, error), tools=TOOLS)) == []
+
+
+def test_a_tool_that_was_not_offered_is_unknown_whatever_the_wording():
+    [finding] = story(Call("wether", VALID, "Error: unknown tool"), tools=TOOLS).findings
+    assert finding.problem == "unknown_tool:"
+
+
+def test_geminis_spelling_of_a_schema_is_checked():
+    schema = {"type": "OBJECT", "properties": {"city": {"type": "STRING"}}, "required": ["city"]}
+    run = story(Call("weather", {}, HIDDEN), tools=[{"name": "weather", "parameters": schema}])
+    assert run.calls()[0].invalid_fields == ("city",)

@@ -13,6 +13,7 @@ from tests.support.traces import (
 
 FAILS = Call("book_flight", {"flight": "AZ1", "seats": 2}, "Error: sold out")
 SEARCH = Call("search", {"q": "Rome"}, "A city in Italy")
+DAY = "2026-05-0{}T10:00:00"
 VIEW = Call("editor", {"command": "view", "path": "a.py"}, "def add(): ...")
 
 
@@ -46,7 +47,16 @@ def test_long_numbers_that_differ_are_different_inputs():
 
 
 @pytest.mark.parametrize(
-    "arguments", [None, {"q": "[REDACTED]"}, {"q": "***"}, "__REDACTED__", '{"q": "cut sho']
+    "arguments",
+    [
+        None,
+        {"q": "[REDACTED]"},
+        {"q": "***"},
+        {"q": "<EMAIL_ADDRESS>"},
+        {"q": "<redacted: 24 chars>"},
+        "__REDACTED__",
+        '{"q": "cut sho',
+    ],
 )
 def test_missing_or_masked_arguments_are_never_equal(arguments):
     call = Call("search", arguments, "A city")
@@ -74,6 +84,13 @@ def test_another_error_for_the_same_input_is_news():
         "Error: 429",
         "Error: HTTP 503",
         "Error: rate limit",
+        "Error: upstream responded with 503",
+        "Error: request failed (429)",
+        "Error: HTTP/1.1 503",
+        "Error: server busy, please retry",
+        '{"error": "Request failed", "code": 429}',
+        '{"error": "upstream", "message": "timed out"}',
+        "Error: no page\nTraceback (most recent call last):\n  ...\nTimeoutError: too slow",
     ],
 )
 def test_retrying_a_passing_error_is_a_storm_and_no_waste(error):
@@ -83,8 +100,11 @@ def test_retrying_a_passing_error_is_a_storm_and_no_waste(error):
     assert (run.wasted_cost_usd, run.findings[2].duration_ms) == (0, 500)
 
 
-def test_a_number_in_an_error_is_not_a_status_code():
-    call = Call("pay", {"usd": 9}, "Error: the total is 503, but you paid 9")
+@pytest.mark.parametrize(
+    "error", ["the total is 503, not 9", "timeout must be positive", "no such file: rate_limit.py"]
+)
+def test_a_lasting_error_may_share_a_word_with_a_passing_one(error):
+    call = Call("pay", {"usd": 9}, f"Error: {error}")
     assert counted(story(call, call)) == [(1, "repeated_failure")]
 
 
@@ -120,6 +140,12 @@ def test_a_user_turn_clears_a_duplicate_also_in_the_same_words():
         Call("get_job", {"id": 1}, '{"done": false}'),
         Call("scroll", {"by": 1}, "Page moved down"),
         Call("browser", {"action": "click", "on": "next"}, "Next"),
+        Call("get_job", {"id": 1}, '{"status": "IN_QUEUE"}'),
+        Call("get_job", {"id": 1}, '{"state": "deploying"}'),
+        Call("get_job", {"id": 1}, "It is not done, so check back."),
+        Call("append_row", {}, "Appended 1 row."),
+        Call("zoom_in", {}, "Zoomed in"),
+        Call("turn_left", {}, "You turn left."),
         Call("send_ping", {}, '{"success": true}'),
         Call("shell", {"line": "rm x"}, ""),
         Call("think", {"thought": "Hm"}, "A thought is noted down here, at length"),
@@ -132,9 +158,55 @@ def test_polls_acknowledgements_thoughts_and_waits_may_repeat(call):
     assert story(call, call, call).findings == []
 
 
-def test_an_empty_answer_to_a_read_is_an_answer():
-    nothing = Call("search", {"q": "Atlantis"}, "[]")
-    assert counted(story(nothing, nothing)) == [(1, "duplicate_call")]
+@pytest.mark.parametrize(
+    ("tool", "result"),
+    [
+        ("flights", "[]"),
+        ("weather", '{"status": "success", "temp": 21}'),
+        ("stock_price", "AAPL 190.2, updated 10:00"),
+        ("next_train", "10:42 from platform 3"),
+        ("search", "Natural language processing is a field."),
+    ],
+)
+def test_an_answer_is_neither_an_acknowledgement_nor_pending(tool, result):
+    call = Call(tool, {"q": "abc"}, result)
+    assert counted(story(call, call)) == [(1, "duplicate_call")]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        '{{"type": "{0}", "value": 5}}',
+        '{{"isError": false, "content": [], "structuredContent": {{"side": "{0}"}}}}',
+        '[{{"type": "text", "text": "A note", "side": "{0}"}}]',
+    ],
+)
+def test_unwrapping_a_result_keeps_what_differs(result):
+    calls = [Call("get_trade", {}, result.format(side)) for side in ("buy", "sell")]
+    assert counted(story(*calls)) == []
+
+
+def test_a_time_out_between_two_reads_hides_no_duplicate():
+    timed_out = Call(SEARCH.tool, SEARCH.arguments, "Error: timed out")
+    assert counted(story(SEARCH, timed_out, SEARCH)) == [(2, "duplicate_call")]
+
+
+@pytest.mark.parametrize(
+    ("between", "clears"),
+    [
+        (Call("mark_as_read", {"id": "A1"}, "ok"), True),
+        (Call("check_in", {"id": "A1"}, "ok"), True),
+        (Call("shopping_list_add", {"id": "A1"}, "ok"), True),
+        (Call("query", {"sql": "UPDATE items SET sold = 1"}, "3 rows"), True),
+        (Call("query", {"sql": "SELECT 'A1'"}, "A1"), False),
+        (Call("add_numbers", {"a": 1, "b": 2}, "3"), False),
+        (Call("currency_converter", {"to": "A1"}, "3"), False),
+    ],
+    ids=lambda value: getattr(value, "tool", value),
+)
+def test_writes_are_told_from_reads_that_sound_alike(between, clears):
+    read = Call("get_item", {"id": "A1"}, "An item")
+    assert (counted(story(read, between, read)) == []) == clears
 
 
 def test_a_read_after_waiting_is_a_poll():
@@ -212,8 +284,22 @@ def test_the_third_failure_in_a_row_with_one_error_counts_whatever_the_input():
         [attempt(n, "Error: timed out") for n in range(3)],
         [attempt(n, "Error: Tool Error") for n in range(3)],
         [[attempt(1), attempt(2), attempt(3)]],
+        [Call("book", {"at": t}, f"Error: {t} is taken") for t in map(DAY.format, "123")],
+        [
+            attempt(n, f"Error: exit 1\nTraceback (most recent call last):\nE: {n}")
+            for n in range(3)
+        ],
     ],
-    ids=["user turn", "success", "other error", "passing", "hidden", "asked for at once"],
+    ids=[
+        "user turn",
+        "success",
+        "other error",
+        "passing",
+        "hidden",
+        "asked for at once",
+        "times",
+        "tracebacks",
+    ],
 )
 def test_a_row_of_errors_that_could_be_news_is_not_counted(steps):
     assert counted(story(*steps)) == []

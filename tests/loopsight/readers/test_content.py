@@ -277,3 +277,54 @@ def test_an_agent_span_may_hold_the_schemas_and_every_step():
     trace.chat([QUESTION], steps[0], parent=root)
     trace.chat([QUESTION, *steps[:2]], ANSWER, parent=root)
     assert_the_story(trace.run())
+
+
+@pytest.mark.parametrize(
+    ("action", "observation"),
+    [
+        ("Thought: x\nAction: Search[Rome]", "Observation: sunny"),
+        ('Action: weather(city="Rome")', "Observation: sunny"),
+        (
+            'Action:\n```json\n{"action": "weather", "action_input": "Rome"}\n```',
+            "Observation: sunny",
+        ),
+        ("**Action:** weather\n**Action Input:** Rome", "\nObservation: sunny"),
+        ("Action: weather\nAction Input: {'city': 'Rome'}\nObservation:", "Observation: sunny"),
+        (REACT, "sunny"),
+    ],
+)
+def test_other_forms_of_react(action, observation):
+    loop = [said("assistant", action), said("user", observation)]
+    run = read_transcript({"messages": [QUESTION, *loop, *loop, ANSWER]})
+    assert (counted(run), run.calls()[0].result) == ([(1, "duplicate_call")], "sunny")
+
+
+@pytest.mark.parametrize("has_agent_span", [True, False])
+def test_a_prompt_that_grows_as_a_scratchpad_is_one_turn(has_agent_span):
+    trace, prompt = Trace(), "Question: weather?\n"
+    root = trace.agent() if has_agent_span else trace.span("executor")
+    for reply in (REACT, REACT, "Final Answer: sunny"):
+        trace.chat([said("user", prompt)], said("assistant", reply), parent=root)
+        prompt += f"{REACT}\nObservation: sunny\n"
+    assert counted(trace.run()) == [(1, "duplicate_call")]
+
+
+def test_parallel_calls_may_share_an_id():
+    calls = asked(("call_0", "get_a", {}), ("call_0", "get_b", {}))
+    history = [QUESTION, calls, answered("call_0", "A"), answered("call_0", "B")]
+    assert [call.result for call in read_transcript({"messages": history}).calls()] == ["A", "B"]
+
+
+def test_openllmetry_encodes_even_a_text_result_as_json():
+    trace = Trace()
+    entity = {"name": "weather", "input": "{'city': 'Rome'}", "output": json.dumps(ERROR)}
+    attributes = {f"traceloop.entity.{key}": value for key, value in entity.items()}
+    trace.span("weather.tool", {"traceloop.span.kind": "tool", **attributes})
+    [call] = trace.run().calls()
+    assert (call.arguments, call.error) == ('{"city":"Rome"}', ERROR)
+
+
+def test_masked_content_is_a_blind_spot():
+    trace = Trace()
+    trace.tool("search", "[REDACTED]", "[REDACTED]")
+    assert blind_spots.NO_TOOL_CONTENT in trace.run().blind_spots

@@ -128,13 +128,18 @@ def test_without_agent_spans_the_history_tells_agents_apart(second_system, prefi
     assert ([each.model_calls for each in run.invocations], run.findings) == ([2, 2], [])
 
 
-def test_a_side_call_does_not_break_a_conversation():
+@pytest.mark.parametrize("has_agent_span", [True, False])
+def test_a_side_call_does_not_break_a_conversation(has_agent_span):
     trace = Trace()
-    root = trace.span("graph")
+    root = trace.agent() if has_agent_span else trace.span("graph")
     messages = conversation([SEARCH, SEARCH])
     for position in (1, 3, 5):
         trace.chat(messages[:position], messages[position], parent=root)
-        trace.chat([said("user", "Write a title.")], said("assistant", "Rome"), parent=root)
+        trace.chat(
+            [said("system", "Be brief."), said("user", "A title?")],
+            said("assistant", "Rome"),
+            parent=root,
+        )
     assert trace.run().wasted_iterations == [2]
 
 
@@ -172,12 +177,13 @@ def test_a_tool_that_the_program_calls_is_charged_to_no_model_call():
     assert (run.wasted_iterations, run.wasted_cost_usd) == ([], 0)
 
 
-def test_a_framework_that_runs_a_tool_again_by_itself_wastes_no_iteration():
+@pytest.mark.parametrize("call_id", ["c1", None])
+def test_a_framework_that_runs_a_tool_again_by_itself_wastes_no_iteration(call_id):
     trace = Trace()
     root = trace.agent()
     trace.chat([said("user", "?")], asked(("c1", "search", {"q": "x"})), parent=root)
     for error in ("boom", "boom", None):
-        trace.tool("search", {"q": "x"}, error or "Found", "c1", parent=root, error=error)
+        trace.tool("search", {"q": "x"}, error or "Found", call_id, parent=root, error=error)
     run = trace.run()
     assert ([call.result for call in run.calls()], run.findings) == (["Found"], [])
 
@@ -218,3 +224,64 @@ def test_a_result_is_what_the_model_saw_and_not_the_frameworks_object_around_it(
                 wrapper = {"event": number, "blocks": [{"text": SEARCH.result}]}
                 pair["value"]["stringValue"] = json.dumps(wrapper)
     assert counted(trace.run()) == [(1, "duplicate_call")]
+
+
+def unrecorded_step(trace, parent, tool="search", result="Found", **options):
+    """A model call without its content, and the tool that it asked for."""
+    trace.chat(parent=parent, **options)
+    trace.tool(tool, {}, result, parent=parent, **options)
+
+
+@pytest.mark.parametrize(("answers", "duplicates"), [(True, 0), (False, 1)])
+def test_without_prompts_a_model_call_that_asks_for_no_tool_ends_the_turn(answers, duplicates):
+    trace = Trace()
+    root = trace.agent()
+    for _ in range(2):
+        unrecorded_step(trace, root)
+        if answers:
+            trace.chat(parent=root)
+    assert len(counted(trace.run())) == duplicates
+
+
+@pytest.mark.parametrize("told_apart_by", ["name", "parent"])
+def test_without_prompts_agents_side_by_side_are_still_judged_apart(told_apart_by):
+    trace = Trace()
+    root = trace.span("root", ms=(0, 999))
+    for at, name in enumerate("ab"):
+        own = {"parent": root, "attributes": {"gen_ai.agent.name": name}}
+        if told_apart_by == "parent":
+            own = {"parent": trace.span("worker", parent=root, ms=(5, 900))}
+        trace.chat(ms=(10 + at, 100), **own)
+        trace.tool("search", {}, "Found", ms=(110 + at, 150), **own)
+    assert [(call.iteration, call.wasted) for call in trace.run().calls()] == [
+        (0, False),
+        (1, False),
+    ]
+
+
+def test_agents_whose_own_spans_never_came_are_judged_apart():
+    trace = Trace()
+    for missing_parent in ("a" * 16, "b" * 16):
+        unrecorded_step(trace, missing_parent)
+    assert trace.run().findings == []
+
+
+def test_a_sub_agents_write_comes_between_its_leads_calls():
+    trace = Trace()
+    lead = trace.agent("lead")
+    unrecorded_step(trace, lead, "run_tests", "1 failed")
+    unrecorded_step(trace, trace.agent("coder", parent=lead), "edit_file", "ok")
+    unrecorded_step(trace, lead, "run_tests", "1 failed")
+    assert trace.run().findings == []
+
+
+def test_where_all_times_tie_the_history_gives_the_order():
+    trace = story_trace(SEARCH, SEARCH, Call("get_map", {}, "A map"))
+    ids = [span["spanId"] for span in trace.spans]
+    reversed_ids = dict(zip(ids, reversed(ids), strict=True))
+    for span in trace.spans:
+        span["startTimeUnixNano"] = span["endTimeUnixNano"] = "1"
+        span["spanId"] = reversed_ids[span["spanId"]]
+        span["parentSpanId"] = reversed_ids.get(span["parentSpanId"], "")
+    run = trace.run()
+    assert (counted(run), run.blind_spots) == ([(1, "duplicate_call")], [])

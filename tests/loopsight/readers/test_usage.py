@@ -138,6 +138,7 @@ def test_input_already_holds_cache_reads_and_writes(written):
         ({USAGE + "cache_read.input_tokens": 1000, USAGE + "total_tokens": 6100}, 6000),
         ({USAGE + "cache_read_input_tokens": 1000, "gen_ai.system": "anthropic"}, 6000),
         ({USAGE + "cache_read_input_tokens": 1000, "gen_ai.system": "openai"}, 5000),
+        ({USAGE + "cache_read_input_tokens": 4990, "gen_ai.system": "anthropic"}, 5000),
         ({USAGE + "cache_read.input_tokens": 1000, "gen_ai.system": "anthropic"}, 5000),
         (
             {
