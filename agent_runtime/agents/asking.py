@@ -30,7 +30,7 @@ from agent_runtime.messages import (
     ToolMessage,
     without_code_fence,
 )
-from agent_runtime.models.chat_model import ChatModel, ChatRequest, NewTokenEvent
+from agent_runtime.models.chat_model import ChatModel, ChatModelOutput, ChatRequest, NewTokenEvent
 from agent_runtime.requirements.decision import Decision
 from agent_runtime.requirements.rulebook import Rulebook
 from agent_runtime.tools.final_answer import FINAL_ANSWER, Answer, FinalAnswerTool
@@ -39,6 +39,7 @@ logger = logging.getLogger("agent_runtime")
 
 # Once may be the model's whim. Twice, the provider is not enforcing `tool_choice`.
 _PROSE_REPLIES_BEFORE_SCHEMA = 2
+_CUT_OFF = "Your reply was cut off at the limit on its length. Send a shorter one."
 
 
 @dataclass(kw_only=True)
@@ -70,11 +71,13 @@ class Asker:
         news: Decision | None = decision
         while True:
             request = replace(self.dialect.request(history, offer), stream=self.stream)
-            message = await self._send(request, offer, news)
+            output = await self._send(request, offer, news)
             news = None
-            if message is None:
+            if output is None:
                 continue
-            reply = self.dialect.read(message)
+            reply = self.dialect.read(output.message)
+            if reply.fault and output.finish_reason == "length":
+                reply = replace(reply, fault=_CUT_OFF)
             rejection = self._judge(reply, decision, insist_on_call=request.tool_choice != "auto")
             await self.ctx.emit("reply", ReplyEvent(reply.message, rejection))
             if rejection is None:
@@ -110,7 +113,7 @@ class Asker:
 
     async def _send(
         self, request: ChatRequest, offer: Decision, news: Decision | None
-    ) -> AssistantMessage | None:
+    ) -> ChatModelOutput | None:
         """Make one request. None means that it failed, and is worth another try."""
         self.budget.check_spending()
         retry, self._retry = self._retry, None
@@ -128,7 +131,7 @@ class Asker:
         if request.stream and offer.can_stop:
             run.middleware(self._stream_answer)
         try:
-            message = (await run).message
+            output = await run
         except ChatModelError as error:
             if not error.passing or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                 raise
@@ -137,9 +140,9 @@ class Asker:
                 delay = backoff(self._failures_in_a_row + 1)
             await self.note_failure(error, delay=delay)
             return None
-        if request.tool_choice != "auto" and not message.tool_calls:
+        if request.tool_choice != "auto" and not output.message.tool_calls:
             self._note_prose()
-        return message
+        return output
 
     def _without(self, tool: str, offer: Decision) -> Decision:
         """Steer the model off a tool that it is stuck on. A new input for it is still accepted."""

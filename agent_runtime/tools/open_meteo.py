@@ -16,6 +16,8 @@ from agent_runtime.tools.tool import READ_ONLY, Tool
 
 _CURRENT = "temperature_2m,rain,relative_humidity_2m,wind_speed_10m"
 _DAILY = "temperature_2m_max,temperature_2m_min,rain_sum"
+# What models write, for countries that the service knows by another name.
+_COUNTRY_CODES = {"usa": "us", "united states of america": "us", "uk": "gb"}
 
 
 class WeatherQuery(BaseModel):
@@ -74,9 +76,10 @@ class OpenMeteoTool(Tool):
         query = {"name": input.location_name, "count": 100 if input.country else 1}
         found = await _get(client, self._geocoding_url, "search", query)
         places: list[JsonObject] = found.get("results", [])
+        country = (input.country or "").strip().casefold()
         for place in places:
             names = {place.get(key, "").casefold() for key in ("country", "country_code")}
-            if not input.country or input.country.strip().casefold() in names:
+            if not country or _COUNTRY_CODES.get(country, country) in names:
                 return place
         message = f"No place called '{input.location_name}' was found"
         if countries := sorted({place["country"] for place in places if "country" in place}):

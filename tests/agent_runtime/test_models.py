@@ -155,6 +155,14 @@ async def test_an_emulated_call_that_fails_its_schema_goes_back_to_the_model():
     assert "'start_date' is a required property" in server.bodies[1]["messages"][-1]["content"]
 
 
+async def test_a_reply_that_was_cut_off_is_asked_for_shorter():
+    message = {"role": "assistant", "content": spelt_out("weather", city="Rome")[:-4]}
+    cut = Response({"choices": [{"index": 0, "message": message, "finish_reason": "length"}]})
+    with model_server(cut, diligent) as server:
+        await RequirementAgent(ollama(server), [weather]).run("Go.")
+    assert "cut off" in server.bodies[1]["messages"][-1]["content"]
+
+
 async def test_prose_that_persists_under_a_schema_is_the_answer():
     with model_server("It is mild.") as server:
         result = await RequirementAgent(ollama(server), [weather]).run("Go.")

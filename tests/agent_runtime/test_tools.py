@@ -96,10 +96,11 @@ def web():
         yield url, requests
 
 
-async def test_weather_is_for_the_named_country_and_in_local_days(web):
+@pytest.mark.parametrize("country", ["us", "United States", "USA"])
+async def test_weather_is_for_the_named_country_and_in_local_days(web, country):
     url, requests = web
     today = datetime.now(UTC).date()
-    query = {"location_name": "Rome", "country": "us", "start_date": today}
+    query = {"location_name": "Rome", "country": country, "start_date": today}
     output = await OpenMeteoTool(base_url=url, geocoding_url=url).run(query)
     assert output.value["location"] == "Rome, United States"
     assert output.value["daily"]["time"] == [str(today)]
