@@ -6,6 +6,7 @@ another process. The time is the whole process's CPU, so the export thread count
 """
 
 import asyncio
+import gc
 import json
 import os
 import resource
@@ -68,18 +69,39 @@ def our_runner(tracing: ar.Instrumentation, requirements: list[ar.Requirement]) 
     return run
 
 
-def langgraph_runner() -> Runner:
+def langgraph_runner(*, with_chat_model: bool) -> Runner:
+    """Its model is a LangChain chat model, as ours is a `ChatModel`, or else a bare function."""
+    from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage
+    from langchain_core.outputs import ChatGeneration, ChatResult
     from langgraph.graph import START, MessagesState, StateGraph
     from langgraph.prebuilt import ToolNode, tools_condition
 
     last_step = 0
 
-    async def model(state: MessagesState) -> dict[str, Any]:
-        step = len(state["messages"]) // 2 + 1
+    def reply_to(messages: list[Any]) -> AIMessage:
+        step = len(messages) // 2 + 1
         call = {"name": "lookup", "args": {"key": step}, "id": f"call_{step}"}
-        reply = AIMessage("Done.") if step == last_step else AIMessage("", tool_calls=[call])
-        return {"messages": [reply]}
+        return AIMessage("Done.") if step == last_step else AIMessage("", tool_calls=[call])
+
+    class Instant(BaseChatModel):
+        @property
+        def _llm_type(self) -> str:
+            return "instant"
+
+        def _generate(self, messages: list[Any], *args: Any, **options: Any) -> ChatResult:
+            return ChatResult(generations=[ChatGeneration(message=reply_to(messages))])
+
+        async def _agenerate(self, messages: list[Any], *args: Any, **options: Any) -> ChatResult:
+            return self._generate(messages)
+
+    llm = Instant()
+
+    async def model(state: MessagesState) -> dict[str, Any]:
+        messages = state["messages"]
+        return {
+            "messages": [await llm.ainvoke(messages) if with_chat_model else reply_to(messages)]
+        }
 
     graph = StateGraph(MessagesState)
     graph.add_node("model", model).add_node("tools", ToolNode([lookup]))
@@ -97,6 +119,7 @@ def langgraph_runner() -> Runner:
 
 
 async def cpu_ms(runner: Runner, steps: int) -> float:
+    gc.collect()  # Or one side would pay for the other's garbage.
     before = time.process_time()
     await runner(steps)
     return (time.process_time() - before) * 1000
@@ -153,12 +176,21 @@ def main() -> None:
         ar.ConditionalRequirement("think", only_before="lookup"),
     ]
     with sink() as url, ar.instrument("benchmark", endpoint=url) as tracing:
-        runners = {
-            f"Iteration {STEPS}: LangGraph, untraced": langgraph_runner(),
+        yardsticks = {
+            f"Iteration {STEPS}: LangGraph with a chat model": langgraph_runner(
+                with_chat_model=True
+            ),
+            f"Iteration {STEPS}: LangGraph, no model class": langgraph_runner(
+                with_chat_model=False
+            ),
+        }
+        ours = {
             "agent_runtime, traced": our_runner(tracing, []),
             "agent_runtime, traced, 3 requirements": our_runner(tracing, rules),
         }
-        report(asyncio.run(iteration_costs(runners)), "ms", 0.5)
+        costs = asyncio.run(iteration_costs(yardsticks | ours))
+    for yardstick in yardsticks:
+        report({name: costs[name] for name in (yardstick, *ours)}, "ms", 0.5)
     imports = {
         f"import {module}": command_cpu(sys.executable, "-c", f"import {module}")
         for module in ("litellm", "agent_runtime")

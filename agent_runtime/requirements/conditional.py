@@ -64,6 +64,8 @@ class ConditionalRequirement(Requirement):
         if len(targets) > 1:
             raise ValueError(f"{self} must target one tool, not {_names(targets)}.")
         (self._tool,) = targets
+        self._steps: list[str] = []
+        self._steps_read = 0
         self._force_after = resolve(self.force_after, tools, self)
         # A class such as `Tool` also covers the answer, which nothing can come after.
         self._only_after = resolve(self.only_after, tools, self) - _covered_answer(self.only_after)
@@ -93,11 +95,14 @@ class ConditionalRequirement(Requirement):
         return rules
 
     def _counted(self, state: AgentState) -> list[str]:
-        return [
+        """The tools of the steps that count. Steps are only added, so each is read once."""
+        self._steps += [
             step.tool.name
-            for step in state.steps
+            for step in state.steps[self._steps_read :]
             if step.error is None or not self.only_success_invocations
         ]
+        self._steps_read = len(state.steps)
+        return self._steps
 
     def _ban(self, steps: list[str], state: AgentState) -> str | None:
         """Why the tool is forbidden now, if it is."""
