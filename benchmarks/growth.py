@@ -16,7 +16,7 @@ from benchmarks.report import at_most, median_ms, print_table
 from benchmarks.workloads import build_runs, in_order, renew
 
 _BURST_RUNS = 500
-_BURSTS_TIMED = 3
+_BURSTS_TIMED = 5
 _QUERIES = 15
 _OVERVIEW = "stats status facets totals timeline causes versions blind-spots runs"
 

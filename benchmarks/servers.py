@@ -17,6 +17,7 @@ from benchmarks.processes import free_port, listening, mongod, program, wait_unt
 from benchmarks.workloads import Batch, build_runs, in_order
 
 _WARM_UP_RUNS = 50
+_MOST_RUNS_A_SECOND = 1500
 _LEAN_MLFLOW = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -64,7 +65,9 @@ class Loopsight:
         return sent
 
     def wait_until_analysed(self) -> None:
-        wait_until(lambda: not self.get("stats")["pending"])
+        # Asking costs CPU that the workers need, so ask again when they could be done at best.
+        while pending := self.get("stats")["pending"]:
+            time.sleep(min(0.02 + pending / _MOST_RUNS_A_SECOND, 1))
         _check_count(self.get("stats")["spans"], self.spans)
 
     def list_runs(self) -> None:

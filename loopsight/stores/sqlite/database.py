@@ -22,7 +22,12 @@ AMONG = "IN (SELECT value FROM json_each(?))"
 _WAIT_SECONDS = 2.5
 """For the other threads, and again for the other processes. An exporter gives up after ten."""
 
-_PRAGMAS = ("synchronous = FULL", "secure_delete = ON", "journal_size_limit = 16000000")
+_PRAGMAS = (
+    "synchronous = FULL",
+    "secure_delete = ON",
+    "wal_autocheckpoint = 5000",  # a large store changes many index pages, and each again and again
+    "journal_size_limit = 32000000",
+)
 
 
 def listed(values: Collection[Any]) -> str:
