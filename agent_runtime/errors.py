@@ -8,7 +8,8 @@ SkipReason = Literal["denied", "guard", "rule"]
 
 _SOUNDS_PASSING = re.compile(
     r"time[d -]*out|rate.?limit|too many requests|temporar|try again|overloaded|unavailable"
-    r"|connect(ion)?\w* ?(error|reset|refused|aborted|closed)|\b(408|429|50[0234])\b",
+    r"|connect(ion)?\w* ?(error|reset|refused|aborted|closed)|disconnected"
+    r"|(http[s/\d.]*|status|code|error|returned|response|with|got)\W{0,4}(408|429|50[0234])\b",
     re.IGNORECASE,
 )
 

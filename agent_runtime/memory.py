@@ -22,6 +22,9 @@ logger = logging.getLogger("agent_runtime")
 
 Exchange = list[Message]
 
+SUMMARY_HEADING = "Summary of the conversation so far:"
+_FILL = 2 / 3
+
 
 class Memory:
     """The base of all memories. A subclass enforces its limit in `_fit`."""
@@ -41,7 +44,11 @@ class Memory:
 
     async def add_many(self, messages: Iterable[Message], *, keep: Sequence[Message] = ()) -> None:
         """Add messages, and then make room. The messages in `keep` are not given up for it."""
-        self._messages = await self._fit([*self._messages, *messages], keep)
+        added, known, fitted = list(messages), None, self._messages
+        while known is not self._messages:  # Another run may add its own while a summary is made.
+            known = self._messages
+            fitted = await self._fit([*known, *added], keep)
+        self._messages = fitted
 
     async def delete(self, message: Message) -> bool:
         """Remove a message, with the call or results that belong to it."""
@@ -184,7 +191,8 @@ class TokenMemory(Memory):
             f"\n[Shortened from {len(result.text)} characters to fit. "
             "Calling again will not show more.]"
         )
-        length = len(result.text) * tokens // self._tokens(result) - len(note) - 4
+        # A result that filled all the room would be evicted by the very next step.
+        length = int(len(result.text) * _FILL * tokens / self._tokens(result)) - len(note)
         shortened = result.text[: max(0, length)] + note
         return replace(result, text=shortened) if len(shortened) < len(result.text) else result
 
@@ -216,7 +224,7 @@ class SummarizeMemory(Memory):
             return messages
         if not output.message.text.strip():
             return messages
-        summary = SystemMessage(f"Summary of the conversation so far:\n{output.message.text}")
+        summary = SystemMessage(f"{SUMMARY_HEADING}\n{output.message.text}")
         return [summary, *_without(messages, old)]
 
 

@@ -43,7 +43,8 @@ class AgentSnapshot:
     """An agent's state. Its model, tools and rules are code, and are not part of it."""
 
     messages: list[Message]
-    permissions: dict[str, bool]
+    permissions: list[dict[str, bool]]
+    """The choices of each permission requirement that remembers them, in order."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Serializer:
     def serialize(cls, value: object) -> str:
         """An agent's state, a memory, messages, or plain data and registered classes."""
         if isinstance(value, Agent):
-            choices = {k: v for each in _permissions(value) for k, v in each.choices.items()}
+            choices = [each.choices for each in _permissions(value)]
             value = AgentSnapshot(value.memory.messages, choices)
         node = _Writer(cls._codecs).write(value)
         return json.dumps({"format": _FORMAT, "version": _VERSION, "value": node})
@@ -96,8 +97,10 @@ class Serializer:
         if not isinstance(value, AgentSnapshot):
             raise SerializerError(f"The text holds a {type(value).__name__}, not an agent's state.")
         _holding(into.memory, value.messages)
-        for requirement in _permissions(into):
-            requirement.choices = dict(value.permissions)
+        # If the requirements have changed, nobody can say whose a choice was: ask again.
+        if len(requirements := _permissions(into)) == len(value.permissions):
+            for requirement, choices in zip(requirements, value.permissions, strict=True):
+                requirement.choices = dict(choices)
         return into
 
 
@@ -181,7 +184,8 @@ def _codec_from_fields(tag: str, kind: type) -> _Codec:
 
 def _permissions(agent: Agent) -> list[AskPermissionRequirement]:
     requirements = getattr(agent, "requirements", ())
-    return [each for each in requirements if isinstance(each, AskPermissionRequirement)]
+    asking = [each for each in requirements if isinstance(each, AskPermissionRequirement)]
+    return [each for each in asking if each.remember_choices]
 
 
 def _holding(memory: Memory, messages: list[Message]) -> Memory:
@@ -198,6 +202,16 @@ def _register_memory(
         to_plain=lambda memory: {"messages": memory.messages, "settings": settings(memory)},
         from_plain=lambda plain: _holding(build(**plain["settings"]), plain["messages"]),
     )
+
+
+def _name_of(model: ChatModel) -> str:
+    """A model is saved by name only, as its options may hold a key."""
+    if getattr(model, "_has_own_address", False):
+        raise SerializerError(
+            f"Restored by name, {model.name} would send to its provider's address and not to "
+            "yours. Save the agent, or the memory's messages."
+        )
+    return model.name
 
 
 def _register_own_classes() -> None:
@@ -219,7 +233,7 @@ def _register_own_classes() -> None:
     )
     _register_memory(
         SummarizeMemory,
-        lambda memory: {"model": memory.model.name},  # By name only: its options may hold a key.
+        lambda memory: {"model": _name_of(memory.model)},
         lambda model: SummarizeMemory(ChatModel.from_name(model)),
     )
 

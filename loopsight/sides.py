@@ -1,11 +1,11 @@
 """The two sides of a comparison, as people name them: a version, or a period `FROM..TO`."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from loopsight.errors import InputError, NotFoundError
 from loopsight.queries.interface import Queries
 from loopsight.queries.results import Scope
+from loopsight.queries.times import read_time
 
 
 def sides_of(queries: Queries, before: str, after: str, agent: str | None) -> tuple[Scope, Scope]:
@@ -22,15 +22,6 @@ def sides_of(queries: Queries, before: str, after: str, agent: str | None) -> tu
             raise InputError(f"name the agent to compare, one of: {', '.join(agents_found[:20])}")
         agent = agents_found[0] if agents_found else None
     return replace(one, agent=agent), replace(other, agent=agent)
-
-
-def read_time(text: str) -> datetime:
-    """An ISO date or time, in UTC unless it says otherwise."""
-    try:
-        time = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise InputError(f"{text!r} is not a time such as 2026-03-01 or 2026-03-01T14:30") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _side(name: str, versions: set[str]) -> Scope:

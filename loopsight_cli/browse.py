@@ -33,7 +33,7 @@ def causes(
 ) -> None:
     """What wastes most, why, and how to fix it."""
     from loopsight.queries.results import Scope
-    from loopsight.sides import read_time
+    from loopsight.queries.times import read_time
     from loopsight_cli.reports.causes import overview
 
     scope = Scope(agent=agent, version=version, since=read_time(since) if since else None)
@@ -61,7 +61,7 @@ def runs(
 ) -> None:
     """List runs, newest first."""
     from loopsight.queries.results import RunFilter
-    from loopsight.sides import read_time
+    from loopsight.queries.times import read_time
     from loopsight_cli.reports.runs import run_list
 
     where = RunFilter(

@@ -16,7 +16,6 @@ from loopsight_cli.serve import serve
 app = typer.Typer(
     help="Which of your agent's iterations were wasted, why, what they cost, and whether the fix "
     "worked.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -66,7 +65,11 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # traces hold more than some locales can show
     try:
-        app(prog_name="loopsight")
+        code = app(sys.argv[1:] or ["--help"], prog_name="loopsight", standalone_mode=False)
     except LoopsightError as error:
         warn(str(error))
-        sys.exit(2)
+        code = 2
+    except typer.TyperException as error:  # Typer's own report of a bad option takes a screenful
+        warn(error.format_message())
+        code = 2
+    sys.exit(code or 0)

@@ -69,7 +69,7 @@ def export(
     from loopsight.connect import open_for_writing
     from loopsight.files import export_run, export_store
 
-    if run:
+    if run is not None:
         with queries_for(store, api_key, None) as queries:
             requests = _write(export_run(queries.otlp(run)), file)
     else:

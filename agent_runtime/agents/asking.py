@@ -76,7 +76,8 @@ class Asker:
             if output is None:
                 continue
             reply = self.dialect.read(output.message)
-            if reply.fault and output.finish_reason == "length":
+            may_be_partial = reply.fault or (reply.answer is not None and self.budget.can_retry)
+            if may_be_partial and output.finish_reason == "length":
                 reply = replace(reply, fault=_CUT_OFF)
             rejection = self._judge(reply, decision, insist_on_call=request.tool_choice != "auto")
             await self.ctx.emit("reply", ReplyEvent(reply.message, rejection))

@@ -61,7 +61,10 @@ class Budget:
         if most is None:
             return
         if cost is None:
-            raise BudgetError(f"max_cost cannot be kept: {self._unpriced} has no price.", "cost")
+            raise BudgetError(
+                f"max_cost cannot be kept: {self._unpriced} has no price, or reports no usage.",
+                "cost",
+            )
         if cost >= most:
             raise BudgetError(f"${cost:.6f} is spent, of max_cost={most}.", "cost")
 

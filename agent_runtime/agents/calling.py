@@ -39,6 +39,9 @@ class Caller:
             if self.parallel == "first" and running:
                 outcomes[call] = await self._skip(call, "make one call at a time.", "rule")
                 continue
+            if call.name != FINAL_ANSWER and self.cycles.is_surplus(call, [*outcomes, *running]):
+                outcomes[call] = await self._skip(call, "this reply makes the call twice.", "rule")
+                continue
             if running and not self._may_join(call, running, decision):
                 outcomes |= await self._run_together(running)
                 running = []

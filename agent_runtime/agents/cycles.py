@@ -1,6 +1,6 @@
 """Noticing that a model asks for the same call again and again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from agent_runtime.messages import ToolCall
@@ -36,7 +36,8 @@ class CycleDetector:
         if not (config := self._config):
             return None
         recent = list(self._recent)
-        for call in (call for call in calls if call.name != FINAL_ANSWER):
+        # A call that one reply makes twice has not run yet. `is_surplus` deals with its twin.
+        for call in {c.fingerprint: c for c in calls if c.name != FINAL_ANSWER}.values():
             strike = recent[-config.max_strike_length - 1 :].count(call.fingerprint)
             recent.append(call.fingerprint)
             total = recent[-config.window_size :].count(call.fingerprint)
@@ -46,6 +47,11 @@ class CycleDetector:
                 self._caught.add(call.fingerprint)
                 return call
         return None
+
+    def is_surplus(self, call: ToolCall, earlier: Iterable[ToolCall]) -> bool:
+        """Whether the same reply has asked for this very call often enough already."""
+        copies = sum(each.fingerprint == call.fingerprint for each in earlier)
+        return self._config is not None and copies >= self._config.max_strike_length
 
     def forgive(self) -> None:
         self._caught.clear()

@@ -146,7 +146,7 @@ class ToolCalling:
 
     def partial_answer(self, text: str, arguments: str) -> str:
         if not arguments and not text.lstrip().startswith(("{", "`")):
-            return "" if self.final_answer_as_tool else text.lstrip()
+            return "" if self.final_answer_as_tool else text.strip()
         if self.final_answer.structure:
             return ""  # Half an object is of no use, and may yet fail validation.
         try:

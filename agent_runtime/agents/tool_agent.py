@@ -1,5 +1,6 @@
 """An agent that works by calling tools. Its subclasses differ in how they talk to the model."""
 
+import asyncio
 import re
 from abc import abstractmethod
 from collections import Counter
@@ -18,6 +19,7 @@ from agent_runtime.agents.dialect import Dialect
 from agent_runtime.agents.events import ErrorEvent
 from agent_runtime.agents.loop import Loop
 from agent_runtime.agents.state import CALLER_MEMORY, SESSION_ID, USER_ID, AgentOutput, AgentState
+from agent_runtime.errors import AbortError
 from agent_runtime.events.run import Middleware, Run, RunContext
 from agent_runtime.events.signal import AbortSignal
 from agent_runtime.memory import Memory
@@ -115,6 +117,12 @@ class ToolAgent(Agent):
                 return await self._work(loop, task.messages)
             except Exception as error:
                 await ctx.emit("error", ErrorEvent(error))
+                raise
+            except asyncio.CancelledError:
+                try:
+                    ctx.raise_if_aborted()  # A signal ends the work by cancelling it.
+                except AbortError as error:
+                    await ctx.emit("error", ErrorEvent(error))
                 raise
 
         identity = {SESSION_ID: session_id, USER_ID: user_id}

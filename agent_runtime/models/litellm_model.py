@@ -42,6 +42,7 @@ class LiteLLMChatModel(ChatModel):
         ignore_parallel_tool_calls: bool = False,
         **options: Any,
     ) -> None:
+        self._has_own_address = bool(options.keys() & {"base_url", "api_base"})
         self._route = route(name, options)
         if tool_choice_support is None:
             tool_choice_support = self._route.tool_choice_support
@@ -71,6 +72,8 @@ class LiteLLMChatModel(ChatModel):
             raise _failure(self.name, error) from error
         if not response or not response.choices:
             raise ChatModelError(f"{self.name} sent an empty response.", passing=True)
+        if response.choices[0].finish_reason == "content_filter":
+            raise ChatModelError(f"{self.name} withheld its reply: its content filter stopped it.")
         usage = _usage(response.usage)
         return ChatModelOutput(
             _reply(response.choices[0].message),
@@ -132,16 +135,17 @@ def _tool(tool: Tool) -> JsonObject:
 
 
 def _message(message: Message, result_prefix: str | None) -> JsonObject:
+    text = message.text.encode(errors="replace").decode()  # a file's name may hold a surrogate
     match message:
         case ToolMessage() if result_prefix is not None:
-            return {"role": "user", "content": result_prefix + message.text}
+            return {"role": "user", "content": result_prefix + text}
         case ToolMessage():
-            return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+            return {"role": "tool", "tool_call_id": message.call_id, "content": text}
         case AssistantMessage() if message.tool_calls and result_prefix is None:
             calls = [_call(call) for call in message.tool_calls]
-            return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+            return {"role": "assistant", "content": text or None, "tool_calls": calls}
         case _:
-            return {"role": message.role, "content": message.text}
+            return {"role": message.role, "content": text}
 
 
 def _call(call: ToolCall) -> JsonObject:

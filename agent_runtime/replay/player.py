@@ -1,6 +1,8 @@
 """Plays a recording to an agent, and stops at the first step that goes differently."""
 
+import json
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agent_runtime.agents.events import ReplyEvent, SkipEvent
@@ -132,7 +134,11 @@ class Player(ChatModel):
         if past.error_type:
             message = past.result.removeprefix(f"{past.error_type}: ")
             raise ToolError(message, passing=past.passing, error_type=past.error_type)
-        return ToolOutput(past.result, past.result)
+        value = past.result
+        if value.startswith(("{", "[")):  # Rules may read what a tool returned, not just its text.
+            with suppress(ValueError):
+                value = json.loads(value)
+        return ToolOutput(past.result, value)
 
     def _compare(self, call: ToolCall, outcome: ToolOutput | ToolError) -> None:
         if call in self._unasked:

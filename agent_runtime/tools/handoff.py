@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from agent_runtime.agents.agent import Agent
 from agent_runtime.agents.state import CALLER_MEMORY
 from agent_runtime.events.run import RunContext
+from agent_runtime.memory import SUMMARY_HEADING
 from agent_runtime.messages import Message, SystemMessage, UserMessage, paired
 from agent_runtime.tools.tool import Tool, tool_name
 
@@ -37,7 +38,11 @@ class HandoffTool(Tool):
     async def _run(self, input: Handoff, context: RunContext) -> str:
         memory = context.context.get(CALLER_MEMORY)
         history: list[Message] = paired(memory.messages if memory else ())
-        messages = [message for message in history if not isinstance(message, SystemMessage)]
+        messages = [
+            message
+            for message in history
+            if not isinstance(message, SystemMessage) or message.text.startswith(SUMMARY_HEADING)
+        ]
         if self.propagate_inputs or not messages:
             messages.append(UserMessage(input.task))
 

@@ -22,6 +22,8 @@ from agent_runtime.messages import JsonObject, ToolCall
 
 # A blank result reads like a failure, and models answer it by calling again.
 NOTHING_FOUND = "The call succeeded and returned nothing. Repeating it will not return more."
+# By name, as the classes of HTTP clients are not ours to import.
+_PASSING = {"TimeoutError", "ConnectionError", "gaierror", "NetworkError", "RemoteProtocolError"}
 READ_ONLY = MappingProxyType({"readOnlyHint": True})
 
 
@@ -96,7 +98,7 @@ class Tool(Runnable, ABC):
             raise
         except Exception as error:  # Whatever went wrong, the model may find a way around it.
             context.raise_if_aborted()
-            passing = isinstance(error, TimeoutError | ConnectionError) or None
+            passing = any(kind.__name__ in _PASSING for kind in type(error).__mro__) or None
             raise ToolError(str(error), passing=passing, error_type=type(error).__name__) from error
 
 

@@ -45,6 +45,9 @@ BAD_TIMES = (
     "spans are ended before export."
 )
 
+HIDING_WASTE = (NO_CONTENT, NO_TOOL_CONTENT)
+"""The others blur a figure. Behind these, a finding is not made at all."""
+
 CACHEABLE_TOKENS = 1024
 """Providers cache no prompt that is shorter."""
 

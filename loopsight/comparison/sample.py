@@ -6,6 +6,8 @@ from typing import Self
 
 from loopsight.queries.results import Totals
 
+_BLIND_MARGIN = 0.1
+
 Counts = Counter[int]
 """How many runs had each value."""
 
@@ -49,3 +51,8 @@ class Sample:
     wasted_cost_usd: Moments = field(default_factory=Moments)
     cost_usd: Moments = field(default_factory=Moments)
     ms: Moments = field(default_factory=Moments)
+    blind_share: float = 0.0
+    """The share of runs whose traces lack the content that waste is found in."""
+
+    def sees_less_than(self, other: "Sample") -> bool:
+        return self.blind_share > other.blind_share + _BLIND_MARGIN

@@ -86,6 +86,11 @@ def _judge(before: Sample, after: Sample) -> _Judgement:
         advice = f" Roughly {count(needed, 'more run')} would be needed to tell." if needed else ""
         doubt = ", which could be chance" if old.mean != new.mean else ""
         return _Judgement("inconclusive", f"{movement}{doubt}.{advice}", p_value, needed)
+    thriftier, other = (before, after) if new.mean > old.mean else (after, before)
+    if thriftier.sees_less_than(other):
+        side, part = "before" if thriftier is before else "after", share(thriftier.blind_share, 1)
+        explanation = f"{movement}, but {part} of the runs {side} lack the content to tell."
+        return _Judgement("inconclusive", explanation, p_value)
     if new.mean > old.mean:
         return _Judgement("regressed", f"{movement}.", p_value)
 

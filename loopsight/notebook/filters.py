@@ -7,7 +7,7 @@ from typing import Any, TypedDict, TypeVar, get_args
 from loopsight.errors import InputError
 from loopsight.model import RunStatus
 from loopsight.queries.results import RunFilter, Scope
-from loopsight.sides import read_time
+from loopsight.queries.times import read_time
 
 Chosen = TypeVar("Chosen", Scope, RunFilter)
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from loopsight.model import Cause, Finding, RunStatus, RunSummary
+from loopsight.queries.times import Time
 
 RunOrder = Literal[
     "started_at", "duration_ms", "model_calls", "cost_usd", "wasted_cost_usd", "wasted_iterations"
@@ -19,8 +20,8 @@ CauseTrend = Literal["fixed", "new", "unchanged", "rarer", "commoner"]
 class Scope:
     """The runs that a report covers. Reports sum hourly totals, so times round outward."""
 
-    since: datetime | None = None
-    until: datetime | None = None
+    since: Time = None
+    until: Time = None
     agent: str | None = None
     version: str | None = None
     service: str | None = None

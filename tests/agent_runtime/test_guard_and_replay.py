@@ -207,3 +207,11 @@ async def test_a_stored_run_replays_from_the_server_and_from_its_export(tmp_path
     for replay in [*replays, Replay.from_file(export)]:
         report = await replay.run(offline([weather]))
         assert (report.difference, report.output.last_message.text) == (None, "No.")
+
+
+async def test_a_rule_that_reads_a_tools_value_replays(record):
+    stock = tool(lambda: {"left": 3}, name="stock", description="Stock.")
+    in_stock = [lambda state: bool(state.steps) and state.steps[0].output.value["left"] > 0]
+    rules = [ConditionalRequirement(weather, custom_checks=in_stock)]
+    agent = RequirementAgent(Scripted(call("stock"), answer()), [stock, weather], rules)
+    assert (await Replay.from_file(await record(agent)).run(agent)).difference is None

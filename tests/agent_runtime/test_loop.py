@@ -223,7 +223,7 @@ async def test_endless_duplicate_batches_are_charged():
     agent = RequirementAgent(llm, plain_tools("a"), final_answer_as_tool=False)
     with pytest.raises(BudgetError):
         await agent.run("Go.", max_iterations=2)
-    assert len(llm.requests) == 4
+    assert len(llm.requests) == 1 + 4  # the first batch runs its call once
 
 
 async def test_a_cycle_on_the_only_tool_left_leaves_a_way_on():

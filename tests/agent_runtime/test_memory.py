@@ -97,7 +97,7 @@ async def test_an_oversized_result_is_counted_and_shortened_with_a_note():
     agent = RequirementAgent(llm, [dump], memory=TokenMemory(max_tokens=1000))
     await agent.run("Go.")
     [result] = llm.results()
-    assert 2500 < len(result) <= 3000
+    assert 1800 < len(result) <= 2000  # two thirds of the room
     assert result.endswith("100000 characters to fit. Calling again will not show more.]")
     assert agent.memory.tokens_used <= 750
 

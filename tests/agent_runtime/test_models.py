@@ -238,3 +238,10 @@ async def test_another_provider_goes_through_litellm():
         llm = ChatModel.from_name("anthropic:claude-sonnet-4-5", base_url=server.url, api_key="k")
         result = await RequirementAgent(llm).run("Go.")
     assert (result.last_message.text, result.state.usage) == ("Hi.", Usage(15, 2, 10))
+
+
+async def test_a_file_name_that_is_not_utf_8_does_not_end_the_run():
+    ls = tool(lambda: "caf\udce9.txt", name="ls", description="List the files.")
+    with model_server(call("ls"), answer()) as server:
+        await RequirementAgent(gpt(server), [ls]).run("?")
+    assert server.requests[1]["messages"][-1]["content"] == "caf?.txt"

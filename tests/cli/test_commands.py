@@ -84,6 +84,9 @@ def test_a_bad_line_exits_2_and_the_rest_is_still_reported(loopsight, two_versio
         (["show", "abc"], "no run or cause has the id 'abc'"),
         (["compare", "1", "3"], "no run has version '3'; there are: 1, 2"),
         (["compare", "1", "2", "--agent", "x"], "no agent is named 'x'; there are: clerk"),
+        (["check", "runs.jsonl", "--max-waste", "5%"], "Invalid value for '--max-waste'"),
+        (["analyse"], "No such command"),
+        (["export", "--run", ""], "no "),
         (["prune"], "give one of"),
         (["prune", "--older-than", "30"], "'30' is not an age"),
         (["export", "loopsight.db"], "will not take the place of a store"),
@@ -216,3 +219,23 @@ def test_commands_ask_a_server_as_they_ask_its_store(loopsight, stored, tmp_path
             remote = loopsight(*command, "--store", server.url, "--api-key", key)
             assert (remote.code, remote.out) == (0, loopsight(*command).out)
         assert loopsight("runs", "--store", server.url).code == 2
+
+
+def test_a_version_that_only_stops_recording_content_is_no_improvement(loopsight):
+    traces = [story_trace(WHOLE, WHOLE, number=n, service_version=f"{n % 2}") for n in range(1, 21)]
+    for span in (span for trace in traces[::2] for span in trace.spans):
+        content = ("messages", "arguments", "result")
+        span["attributes"] = [a for a in span["attributes"] if not a["key"].endswith(content)]
+    loopsight("import", write("runs.jsonl", *traces))
+    for sides in (["0", "1"], ["1", "0"]):
+        result = loopsight("compare", *sides, "--json").json
+        assert (result["verdict"], result["causes"][0]["change"]) == ("inconclusive", "unchanged")
+        assert "100% of the runs" in result["explanation"]
+
+
+@pytest.mark.integration
+def test_a_compact_date_is_not_read_as_seconds_since_1970(loopsight, stored, tmp_path):
+    with running_server(tmp_path) as server:
+        assert server.http.delete("/api/v1/runs?since=20991231").json() == {"deleted": 0}
+        assert server.http.delete("/api/v1/runs?since=1700000000").status_code == 400
+        assert server.get("totals", until="20991231")["runs"] == 20

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+from loopsight.assembly.blind_spots import HIDING_WASTE
 from loopsight.comparison import Moments, Sample, cause_change, compare_samples
 from loopsight.errors import NotFoundError
 from loopsight.model import Cause, RunStatus
-from loopsight.queries.results import CauseChange, Comparison, RunFilter, Scope, Totals
+from loopsight.queries.results import CauseChange, Comparison, RunFilter, Scope
 from loopsight.queries.stored.causes import ranked_causes
 from loopsight.queries.stored.lists import totals
-from loopsight.queries.stored.reports import versions
+from loopsight.queries.stored.reports import blind_spots, versions
 from loopsight.stores import Store
 from loopsight.stores.measures import SPREAD_MEASURES, Amounts, add_amounts, with_squares
 from loopsight.stores.rows import select
@@ -28,7 +29,7 @@ def compare(store: Store, before: Scope, after: Scope) -> Comparison:
     _check_version(store, after)
     before, after = RunFilter(**asdict(before)), RunFilter(**asdict(after))
     old, new = _sample(store, before), _sample(store, after)
-    return compare_samples(old, new, _cause_changes(store, before, after, old.totals, new.totals))
+    return compare_samples(old, new, _cause_changes(store, before, after, old, new))
 
 
 def _check_version(store: Store, scope: Scope) -> None:
@@ -42,7 +43,7 @@ def _check_version(store: Store, scope: Scope) -> None:
 
 
 def _sample(store: Store, side: RunFilter) -> Sample:
-    sample, parts = Sample(totals=totals(store, side)), []
+    sample, parts = Sample(totals=totals(store, side), blind_share=_blind_share(store, side)), []
     for status, wasted, amounts in _outcomes(store, side):
         sample.wasted_iterations[wasted] += int(amounts["traces"])
         sample.failures[status != "ok"] += int(amounts["traces"])
@@ -56,6 +57,11 @@ def _sample(store: Store, side: RunFilter) -> Sample:
             priced, sums["wasted_cost_nanousd"] / 1e9, sums["wasted_cost_squared"] / 1e12
         )
     return sample
+
+
+def _blind_share(store: Store, side: Scope) -> float:
+    blind = [spot.runs for spot in blind_spots(store, side) if spot.text in HIDING_WASTE]
+    return max(blind) / sum(version.runs for version in versions(store, side)) if blind else 0.0
 
 
 def _outcomes(store: Store, side: RunFilter) -> Iterator[tuple[str, int, Amounts]]:
@@ -74,7 +80,7 @@ def _outcomes(store: Store, side: RunFilter) -> Iterator[tuple[str, int, Amounts
 
 
 def _cause_changes(
-    store: Store, before: RunFilter, after: RunFilter, old: Totals, new: Totals
+    store: Store, before: RunFilter, after: RunFilter, old: Sample, new: Sample
 ) -> list[CauseChange]:
     causes: dict[str, Cause] = {}
     for side in (before, after):
@@ -85,7 +91,9 @@ def _cause_changes(
     for cause in sorted(causes.values(), key=lambda cause: not cause.counted):
         was, now = (_runs_with(store, cause.id, side) for side in (before, after))
         if was or now:
-            change = cause_change(was, old.runs, now, new.runs)
+            change = cause_change(was, old.totals.runs, now, new.totals.runs)
+            is_unseen = new.sees_less_than(old) if was > now else old.sees_less_than(new)
+            change = "unchanged" if is_unseen else change
             changes.append(CauseChange(cause=cause, change=change, runs_before=was, runs_after=now))
     return changes
 

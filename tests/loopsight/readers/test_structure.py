@@ -285,3 +285,10 @@ def test_where_all_times_tie_the_history_gives_the_order():
         span["parentSpanId"] = reversed_ids.get(span["parentSpanId"], "")
     run = trace.run()
     assert (counted(run), run.blind_spots) == ([(1, "duplicate_call")], [])
+
+
+def test_our_runtimes_outermost_span_is_a_root_though_it_has_a_parent():
+    trace = Trace()
+    top = trace.agent(attributes={"agent_runtime.outermost": True}, parent=MISSING_PARENT)
+    trace.chat(parent=top)
+    assert trace.run(over=False).status == "ok"
