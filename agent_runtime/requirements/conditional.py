@@ -1,6 +1,7 @@
 """The requirement that covers most needs: when one tool may, must or must not be called."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import takewhile
 
 from agent_runtime.agents.state import AgentState
 from agent_runtime.errors import RequirementError
@@ -78,7 +79,12 @@ class ConditionalRequirement(Requirement):
 
     def run(self, state: AgentState) -> list[Rule]:
         steps = self._counted(state)
-        ban = self._ban(steps, state)
+        ban = self._ban(steps)
+        if not ban and not all(check(state) for check in self.custom_checks):
+            ban = "a custom check does not hold"
+        return self._rules(steps, ban)
+
+    def _rules(self, steps: list[str], ban: str | None) -> list[Rule]:
         rules = []
         if ban and self.force_at_step == len(steps) + 1:
             raise RequirementError(
@@ -104,7 +110,7 @@ class ConditionalRequirement(Requirement):
         self._steps_read = len(state.steps)
         return self._steps
 
-    def _ban(self, steps: list[str], state: AgentState) -> str | None:
+    def _ban(self, steps: list[str]) -> str | None:
         """Why the tool is forbidden now, if it is."""
         if missing := self._only_after.difference(steps):
             return f"it may only be used after {_names(missing)}"
@@ -114,8 +120,6 @@ class ConditionalRequirement(Requirement):
             return f"it may be used at most {_times(self.max_invocations)}"
         if (limit := self.max_consecutive) and steps[-limit:] == [self._tool] * limit:
             return f"it may not be used {limit + 1} times in a row"
-        if not all(check(state) for check in self.custom_checks):
-            return "a custom check does not hold"
         return None
 
     def _push(self, steps: list[str]) -> str | None:
@@ -125,6 +129,18 @@ class ConditionalRequirement(Requirement):
         if steps and steps[-1] in self._force_after:
             return f"{self._tool} must follow {steps[-1]}"
         return None
+
+    def _position(self, steps: list[str]) -> Hashable:
+        """Equal for two histories that it will rule on alike, however they go on."""
+        latest = reversed(steps[-self.max_consecutive :] if self.max_consecutive else [])
+        return (
+            min(len(steps), self.force_at_step or 0),
+            min(steps.count(self._tool), self.max_invocations or self.min_invocations),
+            len(list(takewhile(self._tool.__eq__, latest))),
+            self._only_after.difference(steps),
+            self._only_before.isdisjoint(steps),
+            self._force_after.isdisjoint(steps[-1:]),
+        )
 
     def _depends_on(self, running: Sequence[str], tool: str, state: AgentState) -> bool:
         steps = self._counted(state)

@@ -1,20 +1,24 @@
 """Refusing rules that no run could meet, before a model is paid to find that out.
 
-Only plain contradictions among `ConditionalRequirement`s are found. Custom checks are assumed
+Only contradictions among `ConditionalRequirement`s are found. Custom checks are assumed
 to pass, and calls to succeed.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from agent_runtime.errors import RequirementError
 from agent_runtime.requirements.conditional import ConditionalRequirement
+from agent_runtime.requirements.decision import decide
 from agent_runtime.tools.final_answer import FINAL_ANSWER
 
 Conditions = Sequence[ConditionalRequirement]
 # For each tool that must run: how often, and the requirements that say so.
 Needs = dict[str, tuple[int, Conditions]]
+
+# Past this many, the search gives the rules the benefit of the doubt.
+_MOST_POSITIONS = 500
 
 
 def check_feasible(conditions: Conditions, tools: Sequence[str], max_steps: int | None) -> None:
@@ -25,6 +29,34 @@ def check_feasible(conditions: Conditions, tools: Sequence[str], max_steps: int 
     if max_steps and steps > max_steps:
         culprits = [each for _, reasons in needs.values() for each in reasons]
         raise _refusal(culprits, f"they take {steps} steps, but max_iterations is {max_steps}")
+
+
+def check_some_way_ends(conditions: Conditions, tools: Sequence[str]) -> None:
+    """Try the orders of calls, which finds such traps as two tools that force each other."""
+    histories: list[list[str]] = [[]]
+    seen: set[Hashable] = set()
+    involved: set[ConditionalRequirement] = set()
+    while histories:
+        steps = histories.pop()
+        position = tuple(each._position(steps) for each in conditions)
+        if position in seen:
+            continue
+        seen.add(position)
+        bans = {each: each._ban(steps) for each in conditions}
+        involved.update(each for each, ban in bans.items() if ban)
+        try:
+            rulings = [(each, rule) for each in bans for rule in each._rules(steps, bans[each])]
+            involved.update(each for each, _ in rulings)
+            decision = decide(rulings, tools)
+        except RequirementError:
+            if steps:
+                continue
+            raise
+        if decision.can_stop or len(seen) >= _MOST_POSITIONS:
+            return
+        histories += [[*steps, tool] for tool in decision.allowed]
+    culprits = [each for each in conditions if each in involved]
+    raise _refusal(culprits, "no order of calls leads to an answer")
 
 
 def _needs(conditions: Conditions) -> Needs:

@@ -10,7 +10,7 @@ from agent_runtime.events.run import RunContext, resolved
 from agent_runtime.messages import ToolCall
 from agent_runtime.requirements.conditional import ConditionalRequirement
 from agent_runtime.requirements.decision import Decision, Ruling, decide
-from agent_runtime.requirements.feasibility import check_feasible
+from agent_runtime.requirements.feasibility import check_feasible, check_some_way_ends
 from agent_runtime.requirements.requirement import Requirement
 from agent_runtime.tools.final_answer import FINAL_ANSWER
 from agent_runtime.tools.tool import Tool
@@ -33,8 +33,15 @@ class Rulebook:
 
     def check_feasible(self, max_steps: int | None) -> None:
         conditions = [each for each in self.requirements if type(each) is ConditionalRequirement]
-        if conditions:
-            check_feasible(conditions, list(self.tools), max_steps)
+        if not conditions:
+            return
+        check_feasible(conditions, list(self.tools), max_steps)
+        # A ban by other code can end a round of forcing, as can a failure that only some count.
+        is_foreseeable = len(conditions) == len(self.requirements) and not any(
+            each.custom_checks or not each.only_success_invocations for each in conditions
+        )
+        if is_foreseeable:
+            check_some_way_ends(conditions, list(self.tools))
 
     async def decide(self, state: AgentState) -> Decision:
         rulings: list[Ruling] = []

@@ -145,6 +145,28 @@ async def test_a_rule_for_an_unknown_tool_is_an_error():
         ),
         ([If("final_answer", max_invocations=0, name="never")], "never"),
         ([If("a", min_invocations=20, name="many")], "many"),
+        (
+            [
+                If("a", min_invocations=1, force_after="b", name="x"),
+                If("b", force_after="a", name="y"),
+                If("c", only_before="final_answer", name="idle"),
+            ],
+            "x and y",
+        ),
+        (
+            [
+                If("a", force_at_step=1, name="x"),
+                If("b", min_invocations=1, only_before="a", name="y"),
+            ],
+            "x and y",
+        ),
+        (
+            [
+                If("a", min_invocations=2, name="x"),
+                If("b", force_at_step=2, max_invocations=0, name="y"),
+            ],
+            "x and y",
+        ),
     ],
 )
 async def test_rules_that_cannot_be_met_are_refused_by_name_before_any_request(rules, names):
@@ -157,6 +179,15 @@ async def test_rules_that_cannot_be_met_are_refused_by_name_before_any_request(r
 async def test_a_tool_that_can_never_run_is_fine_if_nothing_needs_it():
     agent = agent_with(If("a", only_after="a"), replies=[answer()])
     assert steps(await agent.run("Go.")) == ["final_answer"]
+
+
+@pytest.mark.parametrize(
+    "way_out", [{"max_invocations": 1}, {"custom_checks": [lambda state: len(state.steps) < 2]}]
+)
+async def test_tools_may_force_each_other_if_something_ends_it(way_out):
+    rules = If("a", min_invocations=1, force_after="b", **way_out), If("b", force_after="a")
+    agent = agent_with(*rules, replies=[call("a"), call("b"), answer()])
+    assert steps(await agent.run("Go.")) == ["a", "b", "final_answer"]
 
 
 BATCH_MODES = pytest.mark.parametrize("mode", ["serial", "concurrent"])
