@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# More processes than a small machine has cores, as many tests wait for a server.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+# Tests start hundreds of processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test test-quick lint bench screenshots constraints
 

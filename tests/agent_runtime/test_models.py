@@ -244,4 +244,4 @@ async def test_a_file_name_that_is_not_utf_8_does_not_end_the_run():
     ls = tool(lambda: "caf\udce9.txt", name="ls", description="List the files.")
     with model_server(call("ls"), answer()) as server:
         await RequirementAgent(gpt(server), [ls]).run("?")
-    assert server.requests[1]["messages"][-1]["content"] == "caf?.txt"
+    assert server.bodies[1]["messages"][-1]["content"] == "caf?.txt"
