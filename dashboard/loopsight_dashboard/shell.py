@@ -6,6 +6,7 @@ from loopsight_dashboard.address import Address
 from loopsight_dashboard.parts.layout import aria
 
 _POLL_MS = 2500
+_UNREACHABLE = "The server is out of reach, so this page may be out of date."
 _SECTIONS = {
     "Overview": "/",
     "Runs": "/runs",
@@ -25,6 +26,7 @@ def shell() -> html.Div:
         [
             html.A("Skip to the page", href="#page", className="skip"),
             html.Header(html.Div(bar), className="topbar"),
+            html.P(_UNREACHABLE, id="unreachable", role="alert", hidden=True),
             html.Main(id="page", tabIndex="-1", disable_n_clicks=True),
             dcc.Location(id="location", refresh=False),
             dcc.Interval(id="clock", interval=_POLL_MS),

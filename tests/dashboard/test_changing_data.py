@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import card, follow, stat, visit
 from tests.support.exports import agent_run, agent_runs, send
+from tests.support.programs import free_port
 from tests.support.server import running_server
 
 pytestmark = pytest.mark.integration
@@ -56,6 +57,22 @@ def test_runs_arrive_live_unless_paused_or_while_typing(page, server):
     list_ignores_run(3)
     follow(page, "Resume")
     expect(stat(page, "Runs")).to_have_text("3")
+
+
+def test_a_page_says_when_its_server_is_gone_and_catches_up_once_it_is_back(browser, tmp_path):
+    port = free_port()
+    # Not `tab`, as the browser reports each failed request on its console.
+    with browser.new_page() as page:
+        warning = page.get_by_text("The server is out of reach")
+        with running_server(tmp_path, "--port", port) as first:
+            visit(page, f"{first.url}/runs")
+            expect(warning).to_be_hidden()
+        expect(warning).to_be_visible()
+
+        with running_server(tmp_path, "--port", port) as second:
+            send(second, agent_run(1))
+            expect(stat(page, "Runs")).to_have_text("1")
+            expect(warning).to_be_hidden()
 
 
 def test_triage_leaves_the_totals_is_undone_and_flags_a_regression(page, server):
