@@ -18,6 +18,8 @@ from benchmarks.workloads import Batch, Prose, build_runs, in_order, interleaved
 _CONNECTIONS = (1, 1, 4)
 """One burst for each."""
 _QUERIES = 30
+_TRIALS = 3
+"""Loopsight is through a load in seconds, too few to even out a shared machine's slow moments."""
 
 Launcher = Callable[[Path], AbstractContextManager[servers.Server]]
 
@@ -107,8 +109,14 @@ def _compare_live(title: str, load: Load) -> None:
 
 
 def _measure_all(load: Load) -> list[Result]:
-    launchers: list[Launcher] = [servers.mlflow, servers.loopsight, servers.loopsight_on_mongodb]
-    return [_measure(launch, load) for launch in launchers]
+    """MLflow, then Loopsight on SQLite and on MongoDB."""
+    ours: list[Launcher] = [servers.loopsight, servers.loopsight_on_mongodb]
+    return [_measure(servers.mlflow, load), *(_median_trial(launch, load) for launch in ours)]
+
+
+def _median_trial(launch: Launcher, load: Load) -> Result:
+    trials = [_measure(launch, load) for _ in range(_TRIALS)]
+    return sorted(trials, key=lambda trial: trial.spans_a_second)[_TRIALS // 2]
 
 
 def _speed(name: str, ours: Result, theirs: Result, target: float | None) -> list[str | float]:
