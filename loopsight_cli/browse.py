@@ -163,7 +163,7 @@ def mcp(
     from importlib.util import find_spec
 
     if not find_spec("mcp"):
-        raise InputError("this needs the mcp extra: pip install '.[mcp]' in Loopsight's folder")
+        raise InputError("this needs the mcp extra. In a clone: pip install '.[mcp]'")
     from loopsight.mcp_server import build_server
 
     with queries_for(store, api_key, config) as queries:

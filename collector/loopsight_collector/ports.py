@@ -43,7 +43,7 @@ class Ports:
 
     def open_grpc(self) -> AbstractContextManager[str]:
         if find_spec("grpc") is None:
-            raise InputError("--grpc-port needs an extra. In a clone: pip install '.[grpc]'")
+            raise InputError("--grpc-port needs the grpc extra. In a clone: pip install '.[grpc]'")
         from loopsight_collector.grpc_receiver import grpc_receiver
 
         return grpc_receiver(self._ingest, self._settings)

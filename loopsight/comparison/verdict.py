@@ -113,4 +113,4 @@ def _movement(old: float, new: float) -> str:
 
 
 def _mean(value: float) -> str:
-    return f"{value:.3g}" if value < 100 else f"{value:,.0f}"
+    return f"{value:.2g}" if value < 1 else f"{value:,.2f}"

@@ -157,6 +157,20 @@ def test_a_sub_agent_stands_within_its_lead(page):
     expect(card(page, "Agents")).to_contain_text("concierge")
 
 
+def test_the_labels_of_a_step_stay_on_one_line_in_a_wide_font(page):
+    visit(page, "/runs")
+    rows(page).first.locator("td").last.click()
+    labels = page.locator(".note-line > :first-child, .outcome > :first-child")
+    expect(labels.filter(has_text="Requirements").first).to_be_visible()
+    lines = labels.evaluate_all("""labels => labels.map(label => {
+        label.style.letterSpacing = "3px";
+        const text = new Range();
+        text.selectNodeContents(label);
+        return text.getClientRects().length;
+    })""")
+    assert max(lines) == 1
+
+
 def test_tools_models_and_requirements_are_summed_up(page, cause):
     visit(page, "/tools")
     weather = card(page, "Tools").locator("tbody tr").first

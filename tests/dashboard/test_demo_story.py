@@ -26,7 +26,10 @@ def test_the_demo_leads_from_a_cause_to_its_run_and_its_fix(browser, store_locat
         expect(costliest).to_contain_text("Give it a default")
         expect(costliest).to_contain_text("$0.0")
         expect(costliest).to_be_in_viewport()
-        expect(card(page, "Did the fix work?")).to_contain_text("Improved")
+        verdict = card(page, "Did the fix work?")
+        expect(verdict).to_contain_text("Improved")
+        before, after = verdict.locator(".rates b").all_inner_texts()
+        expect(verdict).to_contain_text(f"from {before} to {after}.")
 
         follow(page, "is called without start_date")
         failed, worked = (card(page, "Evidence").locator(".evidence > div").nth(n) for n in (0, 1))
