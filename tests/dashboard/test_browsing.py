@@ -108,6 +108,22 @@ def test_the_export_holds_the_runs_of_the_filter(page):
         assert [row["version"] for row in csv.DictReader(file)] == ["2"] * 30
 
 
+@pytest.mark.parametrize("label", ["Search", "Note"])
+def test_keys_that_outrun_a_busy_page_stay_in_order(page, cause, label):
+    visit(page, "/runs" if label == "Search" else f"/causes/{cause['id']}")
+    box = page.get_by_role("textbox", name=label)
+    box.focus()
+    page.evaluate("""async () => {
+        const type = async (text) => document.execCommand("insertText", false, text);
+        await type("Kyo");
+        const timersOfFirstKeys = new Promise((done) => setTimeout(done));
+        await type("t");
+        await timersOfFirstKeys;
+        await type("o");
+    }""")
+    assert box.input_value() == "Kyoto"
+
+
 def test_the_keyboard_alone_finds_a_run_and_walks_its_steps(page):
     visit(page, "/status")
     page.keyboard.press("Control+k")
