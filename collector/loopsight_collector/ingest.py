@@ -63,6 +63,9 @@ class Ingest:
             nonlocal held
             with self._lock:
                 if size > self._free_bytes:
+                    # At once, or requests that compete could all be deferred and none finish.
+                    self._free_bytes += held
+                    held = 0
                     raise UnavailableError("too much data is in flight")
                 self._free_bytes -= size
             held += size

@@ -78,9 +78,11 @@ class OtlpReceiver:
                 self._ingest.check_size(size)
                 hold(len(part))
                 parts.append(part)
+            return b"".join(parts)
         except zlib.error as error:
             raise InputError(f"the body cannot be inflated: {error}") from None
-        return b"".join(parts)
+        finally:
+            parts.clear()  # a traceback would keep them after their bytes count as free
 
 
 def _inflated(pieces: list[bytes]) -> Iterator[bytes]:
