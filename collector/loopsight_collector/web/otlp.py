@@ -71,18 +71,16 @@ class OtlpReceiver:
         return pieces
 
     def _inflate(self, pieces: list[bytes], hold: Callable[[int], None]) -> bytes:
-        parts, size = [], 0
+        """Measure first and keep nothing: a thread's heap stays as large as a bomb once made it."""
+        size = 0
         try:
             for part in _inflated(pieces):
                 size += len(part)
                 self._ingest.check_size(size)
-                hold(len(part))
-                parts.append(part)
-            return b"".join(parts)
         except zlib.error as error:
             raise InputError(f"the body cannot be inflated: {error}") from None
-        finally:
-            parts.clear()  # a traceback would keep them after their bytes count as free
+        hold(size)
+        return b"".join(_inflated(pieces))
 
 
 def _inflated(pieces: list[bytes]) -> Iterator[bytes]:
