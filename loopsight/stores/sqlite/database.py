@@ -40,6 +40,7 @@ class Database:
         self._in_memory = location == ":memory:"
         self._path = location if self._in_memory else _prepare_file(location, create=create)
         self._lock = threading.Lock()
+        self._is_durable = True
         self._readers: list[sqlite3.Connection] = []
         with self._faults():
             self._writer = self._connect()
@@ -63,8 +64,12 @@ class Database:
             return connection.execute(sql, parameters).rowcount
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._writing() as connection, connection:
+    def transaction(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """One that is not `durable` spares ingest a wait for the disk, and a power cut may undo it.
+
+        That suits only work that would then be done again.
+        """
+        with self._writing(durable=durable) as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
@@ -86,11 +91,14 @@ class Database:
             self._writer.close()
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
+    def _writing(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
         if not self._lock.acquire(timeout=_WAIT_SECONDS):
             raise UnavailableError(f"{self.name}: database is locked")
         try:
             with self._faults():
+                if durable != self._is_durable:
+                    self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    self._is_durable = durable
                 yield self._writer
         finally:
             self._lock.release()

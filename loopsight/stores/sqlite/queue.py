@@ -94,7 +94,7 @@ class SqliteQueue:
         )
         if not self._database.rows(free, [*parameters, now, 1]):
             return []  # without taking the lock that ingest needs
-        with self._database.transaction() as connection:
+        with self._database.transaction(durable=False) as connection:
             found = connection.execute(free, [*parameters, now, BATCH_TRACES])
             if not (candidates := list(map(Candidate._make, found))):
                 return []
@@ -126,11 +126,11 @@ class SqliteQueue:
         )
 
     def originals(self, outcomes: Sequence[Outcome]) -> dict[str, str]:
-        with self._database.transaction() as connection:
+        with self._database.transaction(durable=False) as connection:
             return record_fingerprints(connection, outcomes)
 
     def finish(self, outcomes: Sequence[Outcome]) -> None:
-        with self._database.transaction() as connection:
+        with self._database.transaction(durable=False) as connection:
             now = self._clock()
             held = [outcome for outcome in outcomes if _end_lease(connection, outcome, now)]
             record_arrivals(connection, joined_run_arrivals(held, now))

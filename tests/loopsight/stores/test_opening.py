@@ -175,6 +175,19 @@ def test_a_locked_file_is_unavailable_for_writing_and_still_readable(file, monke
         assert rig.queries.stats().runs == 1
 
 
+def test_received_spans_wait_for_the_disk_though_an_analysis_does_not(file):
+    with closing(Rig(str(file))) as rig:
+
+        def waits_for_the_disk():
+            return rig.store._database._writer.execute("PRAGMA synchronous").fetchone() == (2,)
+
+        rig.receive(agent_run(1))
+        assert rig.store.queue.claim()
+        assert not waits_for_the_disk()
+        rig.receive(agent_run(2))
+        assert waits_for_the_disk()
+
+
 def test_a_full_disk_is_unavailable_and_keeps_nothing_of_the_request(file):
     with closing(Rig(str(file))) as rig:
         rig.store._database.change("PRAGMA max_page_count = 1")
