@@ -16,6 +16,8 @@ _DEEPEST_ESCAPING = 20
 """A text that is escaped more often than this is hidden whole."""
 _MOST_ROUNDS = 4
 _SHORTEST_WITH_A_SECRET = len("token=x")
+_IN_EACH_MESSAGE = b'"role"'
+"""No shape and no secret's name can hold this, so text can be cut there."""
 
 _ESCAPED_QUOTE = re.compile(rb"""(?: ?[:=] ?b?)?\\++(?:(?P<quote>["'])|u0022)""")
 _AFTER_QUOTED_NAME = re.compile(rb"""(?P<quote>["'])\s*+:\s*+(?:b(?=["']))?""")
@@ -28,12 +30,21 @@ _A_CHOICE = re.compile(rb"""\? ["']\w+["'] :""")
 
 def rules_needed(data: bytes, rules: Rules) -> Rules | None:
     """The quick screen, for a text or for protobuf: what is left to look for in it, if anything."""
-    is_long_enough = len(data) >= _SHORTEST_WITH_A_SECRET
-    if rules.secrets and is_long_enough and (may_hold_a_shape(data) or any(mentions(data))):
-        return rules
+    if rules.secrets and len(data) >= _SHORTEST_WITH_A_SECRET:
+        distinct = _without_repeated_messages(data)
+        if may_hold_a_shape(distinct) or any(mentions(distinct)):
+            return rules
     if not rules.patterns:
         return None
     return rules.patterns_only if rules.secrets else rules
+
+
+def _without_repeated_messages(data: bytes) -> bytes:
+    """Prompts repeat their history, so most of a trace has been screened by the time it comes."""
+    first, *rest = data.split(_IN_EACH_MESSAGE)
+    if len(rest) < 2:
+        return data
+    return _IN_EACH_MESSAGE.join([first, *dict.fromkeys(rest[:-1]), rest[-1]])
 
 
 def redact_text(text: bytes, kind: Kind, rules: Rules, depth: int = 0) -> bytes:

@@ -339,6 +339,19 @@ values = st.recursive(
 redactors = st.sampled_from([Redactor(), DIGITS])
 
 
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:6] + secret[-1])
+def test_a_secret_is_found_anywhere_in_a_history_that_repeats(secret, place):
+    history = [{"content": "Hello", "role": "user"} for _ in range(3)]
+    history[place]["content"] = SECRETS[secret].format(secret)
+    trace = Trace()
+    for length in (1, 2, 3, 3):
+        trace.span("chat", {"gen_ai.input.messages": json.dumps(history[:length])})
+    [chunk] = stored(trace, Redactor())
+    assert b"[redacted:" in chunk.data
+    assert secret[-12:].encode() not in chunk.data
+
+
 @settings(max_examples=200)
 @given(values, redactors)
 def test_a_map_its_json_and_its_repr_are_redacted_alike_and_stay_valid(value, redactor):
