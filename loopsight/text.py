@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+import math
 import re
 import warnings
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from os.path import commonprefix
 from typing import Any
 
 import orjson
+from pydantic_core import from_json
 
 _MAX_JSON_DEPTH = 100
 _MAX_PYTHON_LENGTH = 20_000
@@ -25,8 +27,6 @@ _MASKS = (
     re.compile(r'"(?:\*{3,}|REDACTED|<[A-Z_]{4,}>)(?:$|")'),
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
-_LONG_NUMBER = b"0" * 19
 _TOKEN = re.compile(r"\w+|\s+|.")
 _MAX_COMPARED_TOKENS = 600
 """Matching takes quadratic time. Past this, all from the first change to the last is marked."""
@@ -36,16 +36,16 @@ _LEAST_SHARED = 20
 
 def parse_json(text: str) -> Any:
     """What the text encodes, or the text itself if it is not JSON."""
-    data = text.encode()
     try:
-        # orjson turns integers past 64 bits into floats, which would make different ids equal.
-        if _LONG_NUMBER in data.translate(_DIGITS_AS_ZERO):
-            value = well_formed(json.loads(text))
-        else:
-            value = _parse_quickly(data)
-    except (ValueError, RecursionError):
+        # orjson would turn integers past 64 bits into floats, and so make different ids equal.
+        value = from_json(text)
+    except ValueError:
+        value = _parse_with_surrogates(text) if "\\u" in text else text
+    if type(value) is float and not math.isfinite(value):  # a word such as NaN, or an id in hex
         return text
-    may_be_deep = data.count(b"[") + data.count(b"{") > _MAX_JSON_DEPTH
+    if len(text) < 2 * _MAX_JSON_DEPTH or type(value) is str:
+        return value
+    may_be_deep = text.count("[") + text.count("{") > _MAX_JSON_DEPTH
     return text if may_be_deep and _is_too_deep(value) else value
 
 
@@ -60,13 +60,11 @@ def parse_json_or_python(text: str) -> Any:
         return text
 
 
-def _parse_quickly(data: bytes) -> Any:
+def _parse_with_surrogates(text: str) -> Any:
     try:
-        return orjson.loads(data)
-    except ValueError:
-        if not data.startswith((b"{", b"[", b'"')):
-            raise
-        return well_formed(json.loads(data))  # which accepts NaN and lone surrogates
+        return well_formed(json.loads(text))
+    except (ValueError, RecursionError):
+        return text
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -76,7 +74,7 @@ def _is_too_deep(value: Any) -> bool:
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
+            if isinstance(child, (dict, list))
         ]
         if not level:
             return False
@@ -103,12 +101,21 @@ def as_text(value: Any) -> str:
 def well_formed(value: Any) -> Any:
     """The same JSON value with each lone surrogate replaced, as UTF-8 cannot hold one."""
     if isinstance(value, str):
-        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
-    if isinstance(value, list | tuple):
+        return value if value.isascii() or is_utf8(value) else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, (list, tuple)):
         return [well_formed(item) for item in value]
     if isinstance(value, dict):
         return {well_formed(key): well_formed(item) for key, item in value.items()}
     return value
+
+
+def is_utf8(text: str) -> bool:
+    """False if it holds a lone surrogate. Encoding it is far quicker than searching it."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def is_masked(text: str) -> bool:

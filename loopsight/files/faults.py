@@ -8,6 +8,7 @@ from loopsight.files.format import UnreadableFileError
 from loopsight.files.source import Source
 
 _WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
+FAULTS = (InputError, UnreadableFileError, OSError, RecursionError, *_WRONG_SHAPE)
 
 
 @contextmanager

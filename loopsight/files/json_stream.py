@@ -8,7 +8,10 @@ from io import StringIO
 from itertools import chain
 from typing import Any, TextIO
 
+from pydantic_core import from_json
+
 from loopsight.errors import InputError
+from loopsight.text import is_utf8
 
 MAX_VALUE_LENGTH = 1 << 30
 CUT_SHORT = "the JSON is cut short"
@@ -20,7 +23,7 @@ _SPACE = re.compile(r"\s*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
     line: int
     value: Any = None
@@ -84,21 +87,21 @@ def _is_one_document(lines: list[str]) -> bool:
 
 
 def _parse_line(number: int, line: str) -> Entry:
-    if _is_undecoded(line):
+    try:
+        return Entry(number, from_json(line))
+    except (ValueError, TypeError):
+        return _parse_odd_line(number, line)
+
+
+def _parse_odd_line(number: int, line: str) -> Entry:
+    """Python's own parser takes twice as long, but accepts what people's files hold."""
+    if not is_utf8(line):
         return Entry(number, fault="not UTF-8 text")
     try:
         # Files that were joined end to end keep their byte-order marks.
         return Entry(number, _DECODER.decode(line.lstrip("\ufeff").rstrip()))
     except (ValueError, RecursionError) as error:
         return Entry(number, fault=_describe(error))
-
-
-def _is_undecoded(text: str) -> bool:
-    """A byte that was not UTF-8 stands as a lone surrogate, which cannot be encoded."""
-    try:
-        return not (text.isascii() or text.encode())
-    except UnicodeEncodeError:
-        return True
 
 
 def _describe(error: Exception) -> str:
@@ -152,9 +155,9 @@ class _Documents:
                 is_at_end = error.msg.startswith("Unterminated") or error.pos > len(error.doc) - 16
                 if not (is_at_end and self._read_more()):
                     raise
-        line, undecoded = self._line, _is_undecoded(self._buffer[self._position : end])
+        line, is_text = self._line, is_utf8(self._buffer[self._position : end])
         self._advance(end)
-        return Entry(line, fault="not UTF-8 text") if undecoded else Entry(line, value)
+        return Entry(line, value) if is_text else Entry(line, fault="not UTF-8 text")
 
     def _advance(self, position: int) -> None:
         self._line += self._buffer.count("\n", self._position, position)

@@ -6,6 +6,7 @@ adds only its new calls. Each message is written once, so the spans grow as the 
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -22,6 +23,7 @@ from loopsight.text import canonical_json, digest, well_formed
 _CALLER = "loopsight.log.called_by"
 _LATEST_SECONDS = 9e9
 _TICK_NS = 1000
+_LONGEST_KEPT_VALUE = 24
 
 
 def to_chunk(log: RunLog, redactor: Redactor) -> Chunk:
@@ -152,13 +154,15 @@ class _Agent:
         self._continues, self._compacted = True, False
 
     def _with_unique_ids(self, reply: Message, key: str) -> Message:
+        unique = self._trace.unique
+        ids = [unique("call", call.id or f"call{key}/{at}") for at, call in enumerate(reply.calls)]
         calls = tuple(
-            replace(call, id=self._trace.unique("call", call.id or f"call{key}/{position}"))
-            for position, call in enumerate(reply.calls)
+            call if call.id == new else replace(call, id=new)
+            for call, new in zip(reply.calls, ids, strict=True)
         )
         self._awaited[:0] = zip((call.id for call in reply.calls), calls, strict=True)
         self._latest_calls = len(calls)
-        return replace(reply, calls=calls)
+        return reply if calls == reply.calls else replace(reply, calls=calls)
 
     def _write_result(self, result: ToolResult) -> None:
         message = result.message()
@@ -213,9 +217,12 @@ def _nanoseconds(seconds: float | None) -> int:
 
 
 def _usage_attributes(usage: Usage) -> dict[str, Any]:
-    counts = {key: whole_number(getattr(usage, name)) for name, key in agent_log.COUNTS.items()}
     # No cached token differs from no word on the cache. Any other zero says nothing.
-    kept = {k: n for k, n in counts.items() if n or k == agent_log.COUNTS["cache_read"]}
+    kept = {
+        key: whole_number(count)
+        for name, key in agent_log.COUNTS.items()
+        if (count := getattr(usage, name)) or name == "cache_read"
+    }
     cost = float(usage.cost_usd) if usage.cost_usd else None
     return kept | {agent_log.COST: cost, agent_log.SERVICE_TIER: usage.service_tier}
 
@@ -234,13 +241,26 @@ def _fail(span: Span, error: str | None) -> None:
 
 
 def _set(owner: Any, attributes: Mapping[str, Any]) -> None:
-    add = owner.attributes.add
+    add, kind = owner.attributes.add, owner.__class__
     for key, value in attributes.items():
-        if isinstance(value, str):
+        if value is None:
+            continue
+        if isinstance(value, str) and len(value) > _LONGEST_KEPT_VALUE:
             add(key=well_formed(key)).value.string_value = well_formed(value)
-        elif isinstance(value, bool):
-            add(key=key).value.bool_value = value
-        elif isinstance(value, int) and abs(value) < 2**63:
-            add(key=key).value.int_value = value
-        elif isinstance(value, float):
-            add(key=key).value.double_value = value
+        elif isinstance(value, (str, int, float)):
+            owner.MergeFromString(_attribute(kind, key, value))
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _attribute(kind: Any, key: str, value: str | int | float) -> bytes:
+    """Most recur in every span, and to merge one's bytes is five times as quick as to set it."""
+    owner = kind()
+    if isinstance(value, str):
+        owner.attributes.add(key=well_formed(key)).value.string_value = well_formed(value)
+    elif isinstance(value, bool):
+        owner.attributes.add(key=key).value.bool_value = value
+    elif isinstance(value, float):
+        owner.attributes.add(key=key).value.double_value = value
+    elif abs(value) < 2**63:
+        owner.attributes.add(key=key).value.int_value = value
+    return bytes(owner.SerializeToString())

@@ -13,6 +13,7 @@ from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 HEX_ID = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
 
@@ -49,7 +50,15 @@ def _message(kind: Descriptor, depth: int) -> _Reader:
                 arguments[known[0]] = known[1](item)
         return arguments
 
-    return read
+    def read_attribute(pair: Any) -> dict[str, Any]:
+        """A short way for a text under a name, which is most of any record."""
+        if type(pair) is dict and type(value := pair.get("value")) is dict and len(value) == 1:
+            key, text = pair.get("key"), value.get("stringValue")
+            if type(key) is str and type(text) is str and len(pair) == 2:
+                return {"key": key, "value": {"string_value": text}}
+        return read(pair)
+
+    return read_attribute if kind is KeyValue.DESCRIPTOR else read
 
 
 def _field(field: FieldDescriptor, depth: int) -> _Reader:

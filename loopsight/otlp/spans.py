@@ -1,7 +1,7 @@
 """Spans as plain Python, with their log records joined to them."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -15,6 +15,7 @@ from loopsight.otlp.evaluations import is_evaluation, judged_trace
 Attributes = dict[str, Any]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _REMOTE_PARENT = SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 _ERROR = Status.STATUS_CODE_ERROR
 
@@ -49,12 +50,12 @@ class Span:
 
     @property
     def started_at(self) -> datetime | None:
-        return _EPOCH + timedelta(microseconds=self.start_ns // 1000) if self.start_ns else None
+        return _EPOCH + self.start_ns // 1000 * _MICROSECOND if self.start_ns else None
 
     @property
     def duration_ms(self) -> float:
         """Zero where the times are missing or reversed."""
-        return max(self.end_ns - self.start_ns, 0) / 1e6 if self.start_ns else 0.0
+        return (self.end_ns - self.start_ns) / 1e6 if 0 < self.start_ns < self.end_ns else 0.0
 
 
 def read_spans(chunks: Iterable[Chunk]) -> list[Span]:
@@ -109,9 +110,13 @@ def _join_logs(spans: list[Span], records: list[Any]) -> None:
             span.events.append(Event(name, time_ns, attributes, _plain(log.body)))
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
-    # Nearly all values are text, and asking which kind a value is costs more than reading it.
-    return {pair.key: (value := pair.value).string_value or _plain(value) for pair in pairs}
+def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
+    # Nearly all values are text or counts, and asking which kind one is costs more than reading
+    # it. A slice spares the exception that ends a loop over protobuf's own list.
+    return {
+        pair.key: (value := pair.value).string_value or value.int_value or _plain(value)
+        for pair in pairs[:]
+    }
 
 
 def _plain(value: AnyValue) -> Any:

@@ -23,7 +23,7 @@ class Slot:
     """A tool call while its evidence is gathered."""
 
     call: ToolCall
-    conversation: "Conversation"
+    scope: Facts | None
     asked_by: Facts | None
     span: Facts | None = None
     result_in_prompt: Message | None = None
@@ -81,30 +81,30 @@ class Conversation:
             self._take_results(call.trailing_messages)
 
     def open_slot(self, call: ToolCall, step: tuple[Facts, Iteration] | None) -> Slot:
-        slot = Slot(call, self, step[0] if step else None)
+        slot = Slot(call, self.scope, step[0] if step else None)
         self.slots.append(slot)
         if step:
             step[1].tool_calls.append(call)
         return slot
 
     def _read_reply(self, reply: Message) -> None:
-        self.steps[-1][1].reply = reply.text
+        step = self.steps[-1]
+        step[1].reply = reply.text
+        awaited: dict[str, list[Slot]] = {}
         for asked in reply.calls:
             call = ToolCall(id=asked.id, tool=asked.tool, arguments=asked.arguments)
-            slot = self.open_slot(call, self.steps[-1])
-            self._latest.append(slot)
-        # An id may be used again by a later reply, and even within one.
-        for call_id in {asked.id for asked in reply.calls if asked.id}:
-            self._awaited[call_id] = []
-        for slot in self._latest:
-            if slot.call.id:
-                self._awaited[slot.call.id].append(slot)
+            self._latest.append(slot := self.open_slot(call, step))
+            if asked.id:
+                awaited.setdefault(asked.id, []).append(slot)
+        self._awaited |= awaited  # an id may be used again by a later reply, and even within one
 
     def _only_new_messages(self, call: Facts) -> list[Message] | None:
         """What a prompt adds to the last reply, if the provider keeps the history before that."""
         if not (self.steps and call.prompt) or call.compacted or call.position:
             return None
         previous, before = self.steps[-1]
+        if [message.role for message in call.prompt[-3:-1]] == ["tool", "assistant"]:
+            return None  # as nearly always, it holds a reply and what came before that
         said = list(dropwhile(lambda message: message.role == "system", call.prompt))
         restates_reply = bool(said and said[0].calls and previous.reply) and (
             said[0].calls == (previous.reply and previous.reply.calls)
@@ -194,7 +194,7 @@ class Conversation:
 
     def _with_labelled_observation(self, added: list[Message]) -> list[Message]:
         """Whatever follows an action in text is its result."""
-        if [message.role for message in added] != ["assistant", "user"]:
+        if len(added) != 2 or (added[0].role, added[1].role) != ("assistant", "user"):
             return added
         self._notice_fenced_command(added[-1].text)
         awaits_text = len(self._latest) == 1 and not self._latest[0].call.id
@@ -207,16 +207,17 @@ class Conversation:
                 unaddressed = []
             elif message.role == "tool":
                 if slots := self._awaited.get(message.call_id or ""):
-                    next(
-                        (slot for slot in slots if not slot.result_in_prompt), slots[-1]
-                    ).result_in_prompt = message
+                    open_slots = [slot for slot in slots if not slot.result_in_prompt]
+                    (open_slots[0] if open_slots else slots[-1]).result_in_prompt = message
                 else:
                     unaddressed.append(message)
         self._awaited = {
             key: slots for key, slots in self._awaited.items() if not slots[-1].result_in_prompt
         }
+        if not unaddressed:
+            return
         waiting = [slot for slot in self._latest if not slot.result_in_prompt]
-        if waiting and len(waiting) == len(unaddressed):
+        if len(waiting) == len(unaddressed):
             for slot, message in zip(waiting, unaddressed, strict=True):
                 is_for_another = slot.call.id and message.call_id
                 if not is_for_another and message.tool in (None, slot.call.tool):
@@ -232,7 +233,7 @@ class Conversation:
             return False
         if not before.tool_calls and not (self.has_history and iteration.prompt):
             return True
-        return any(message.role == "user" for message in iteration.new_messages)
+        return "user" in [message.role for message in iteration.new_messages]
 
     def _count_tokens(self, call: Facts, iteration: Iteration) -> None:
         usage = call.usage

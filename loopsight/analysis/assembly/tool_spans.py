@@ -57,19 +57,19 @@ def _asked_for(
         for slot in slots[max(end - _CANDIDATES, 0) : end]
         if not slot.span
         and not (slot.asked_by and slot.asked_by.rejection)
-        and (slot.conversation.scope is scope or not inside_tool)
+        and (slot.scope is scope or not inside_tool)
     ]
 
     def fit(slot: Slot) -> tuple[bool, bool, bool, int]:
         asked_before = _asked_at(slot) < span.span.start_ns
         same_input = slot.call.arguments == span.arguments
-        return slot.conversation.scope is scope, asked_before, same_input, _asked_at(slot)
+        return slot.scope is scope, asked_before, same_input, _asked_at(slot)
 
     if candidates:
         return max(candidates, key=fit)
     # With no call left open, the framework itself may have run the latest one again.
     latest = slots[end - 1] if end else None
-    if latest and latest.span and latest.span.span.failed and latest.conversation.scope is scope:
+    if latest and latest.span and latest.span.span.failed and latest.scope is scope:
         return latest if latest.span.arguments == span.arguments else None
     return None
 

@@ -1,6 +1,7 @@
 """How editing tools say that they changed nothing."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from loopsight.analysis.failures.shell import output_of
@@ -68,19 +69,20 @@ def edit_fault_of(call: ToolCall) -> EditFault | None:
         return None
     if is_shell(call.tool):  # some harnesses offer their editor as a command
         output = output_of(call.result or call.error)
-        return _fault_in(output) if is_refused_edit(output) else None
+        return _fault_in(output[:_HEAD]) if is_refused_edit(output) else None
     is_editor = _EDITOR_WORDS.intersection(words_of(call.tool)) or path_of(call)
-    return _fault_in(call.error) if is_editor else None
+    return _fault_in(call.error[:_HEAD]) if is_editor else None
 
 
+@lru_cache(maxsize=512)  # several rules ask, and editors have few complaints
 def _fault_in(error: str) -> EditFault | None:
     """Errors go on to quote the text, so the complaint that comes first is the editor's own."""
     found = [
         (match.end(), fault)
         for fault, pattern in _FAULTS
-        if (match := re.search(pattern, error[:_HEAD], re.IGNORECASE))
+        if (match := re.search(pattern, error, re.IGNORECASE))
     ]
     if found:
         return min(found)[1]
     # This editor gives its reason only after the text that it did not find, however long.
-    return "no_match" if "No replacement was performed" in error[:_HEAD] else None
+    return "no_match" if "No replacement was performed" in error else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from loopsight.model import ToolCall
 from loopsight.text import clip, leaves, parse_json
@@ -34,7 +35,12 @@ _GAPS = re.compile(r"…(?:\W*…)+")
 def is_transient(text: str, patterns: Sequence[re.Pattern[str]] = ()) -> bool:
     """Whether the error may go away by itself, which makes a retry reasonable."""
     ends = text if len(text) <= 2 * _HEAD else f"{text[:_HEAD]} … {text[-_HEAD:]}"
-    return bool(_TRANSIENT.search(ends)) or any(pattern.search(text) for pattern in patterns)
+    return _sounds_transient(ends) or any(pattern.search(text) for pattern in patterns)
+
+
+@lru_cache(maxsize=512)  # the pattern is slow, and errors recur
+def _sounds_transient(text: str) -> bool:
+    return bool(_TRANSIENT.search(text))
 
 
 def same_failure(one: ToolCall, other: ToolCall) -> bool:

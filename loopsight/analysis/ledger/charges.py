@@ -2,6 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from loopsight.analysis.ledger.layout import Layout, Prompt
@@ -29,11 +31,11 @@ def rates_paid(iteration: Iteration, rates: Rates) -> PromptRates:
 def charges(layout: Layout, rates_of: Callable[[Prompt], PromptRates | None]) -> list[float]:
     """By the piece's index. A prompt with no rates is left out."""
     charged = [0.0] * len(layout.pieces)
-    for stretch in layout.stretches:
+    for stretch, prompts in groupby(layout.prompts, attrgetter("stretch")):
         pieces, ends = stretch.pieces, stretch.ends
         # A rate that is noted at a position is owed by every piece up to that one.
         owed = [0.0] * len(pieces)
-        for prompt in stretch.prompts:
+        for prompt in prompts:
             if not (charged_at := rates_of(prompt)):
                 continue
             owed[prompt.length - 1] += charged_at.fresh_rate * prompt.scale
@@ -50,4 +52,4 @@ def charges(layout: Layout, rates_of: Callable[[Prompt], PromptRates | None]) ->
         for piece, more in zip(reversed(pieces), reversed(owed), strict=True):
             rate += more
             charged[piece.index] += rate * piece.tokens
-    return [max(amount, 0.0) for amount in charged]
+    return [amount if amount > 0 else 0.0 for amount in charged]

@@ -6,6 +6,7 @@ is never their sum. It is the cost, less the cost of the same prompts with every
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from loopsight.analysis.ledger.agent_ledger import AgentLedger
 from loopsight.analysis.ledger.charges import PromptRates, charges
@@ -14,6 +15,8 @@ from loopsight.model import CostSource, Finding, Iteration, LedgerEntry, Run
 from loopsight.model.savings import CacheReason, cache_reason_of
 
 _Key = tuple[CostSource, str | None]
+_Part = tuple[_Key, float, float, float, float]
+"""With its tokens, its cost, its cost with no cache, and its cost once mended."""
 _DOLLARS = ("cost_usd", "uncached_cost_usd", "avoidable_usd")
 
 
@@ -25,7 +28,7 @@ class _Mending:
         self._ledger = ledger
         self._misses = {miss.prompt: miss for miss in ledger.misses}
         self._reasons: set[CacheReason] = set(filter(None, map(cache_reason_of, findings)))
-        self._wasted = {s.index: _wasted_share(s) for s in ledger.iterations if _wasted_share(s)}
+        self._wasted = {s.index: share for s in ledger.iterations if (share := _wasted_share(s))}
         self.removed: dict[int, float] = defaultdict(float)
         """By piece, the share of it that would be gone."""
         long_tools = {finding.tool for finding in findings if finding.kind == "oversized_result"}
@@ -67,13 +70,15 @@ def entries_of(agent: str, ledger: AgentLedger, findings: list[Finding]) -> Iter
     for iteration in ledger.iterations:
         groups[iteration.model or "unknown", iteration.cost_usd is not None].append(iteration)
     for (model, is_priced), iterations in groups.items():
-        sums: dict[_Key, list[float]] = {}
+        sums: dict[_Key, list[float]] = defaultdict(lambda: [0.0] * 4)
         own = None if len(groups) == 1 else {iteration.index for iteration in iterations}
-        for key, amounts in (*_input(ledger, mending, own), *_rest(ledger, mending, iterations)):
-            if total := sums.get(key):
-                sums[key] = [one + other for one, other in zip(total, amounts, strict=True)]
-            else:
-                sums[key] = amounts
+        parts = chain(_input(ledger, mending, own), _rest(ledger, mending, iterations))
+        for key, tokens, cost, uncached, mended in parts:
+            total = sums[key]
+            total[0] += tokens
+            total[1] += cost
+            total[2] += uncached
+            total[3] += mended
         rest = 0.0  # what rounding takes from one entry goes to the next, so that they add up
         for (source, name), (tokens, cost, uncached, mended) in sums.items():
             whole_tokens = max(round(tokens + rest), 0) if tokens else 0
@@ -114,10 +119,8 @@ def merged(entries: Iterable[LedgerEntry]) -> list[LedgerEntry]:
     return list(found.values())
 
 
-def _input(
-    ledger: AgentLedger, mending: _Mending, own: set[int] | None
-) -> Iterator[tuple[_Key, list[float]]]:
-    """Each piece's tokens, cost, cost with no cache, and cost once mended, in these iterations."""
+def _input(ledger: AgentLedger, mending: _Mending, own: set[int] | None) -> Iterator[_Part]:
+    """Each piece, over the iterations that are `own`."""
 
     def over_own(rates_of: Callable[[Prompt], PromptRates | None]) -> list[float]:
         return charges(
@@ -133,14 +136,14 @@ def _input(
     costs = ledger.costs if own is None else over_own(ledger.prompt_rates)
     mended = over_own(mending.prompt_rates) if mending.changes_rates else costs
     columns = zip(ledger.layout.pieces, tokens, costs, over_own(without_cache), mended, strict=True)
-    for piece, *amounts in columns:
-        amounts[-1] *= 1 - mending.removed.get(piece.index, 0.0)
-        yield (piece.source, piece.name), amounts
+    for piece, count, cost, uncached, once_mended in columns:
+        kept = 1 - mending.removed.get(piece.index, 0.0)
+        yield (piece.source, piece.name), count, cost, uncached, once_mended * kept
 
 
 def _rest(
     ledger: AgentLedger, mending: _Mending, iterations: Iterable[Iteration]
-) -> Iterator[tuple[_Key, list[float]]]:
+) -> Iterator[_Part]:
     """What the calls paid for besides their input."""
     for iteration in iterations:
         rates, needed = ledger.rates[iteration.index], mending.needed_share(iteration)
@@ -153,7 +156,7 @@ def _rest(
         if iteration.fees_usd:
             parts.append((_fee_key(iteration), 0, iteration.fees_usd))
         for key, tokens, cost in parts:
-            yield key, [tokens, cost, cost, cost * needed]
+            yield key, tokens, cost, cost, cost * needed
 
 
 def _fee_key(iteration: Iteration) -> _Key:
@@ -166,4 +169,4 @@ def _fee_key(iteration: Iteration) -> _Key:
 def _wasted_share(iteration: Iteration) -> float:
     if iteration.wasted or not iteration.tool_calls:
         return float(iteration.wasted)
-    return sum(call.wasted for call in iteration.tool_calls) / len(iteration.tool_calls)
+    return sum([call.wasted for call in iteration.tool_calls]) / len(iteration.tool_calls)

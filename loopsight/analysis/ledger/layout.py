@@ -7,7 +7,7 @@ margin is input that the trace does not show, and it becomes a piece of its own.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from operator import attrgetter
 
 from loopsight.analysis.ledger.weights import weigh_message, weigh_tool
 from loopsight.model import CostSource, Iteration, Message, ToolCall, ToolDefinition
@@ -19,6 +19,7 @@ _SLACK_TOKENS = 300
 _MARGIN_IF_INCOMPLETE = 1.15
 _LEAST_SHARE = 0.4
 """New pieces that fit in less than this of their weight have pushed something else out."""
+_TOKENS = attrgetter("tokens")
 _SOURCES: dict[str, CostSource] = {
     "system": "system",
     "user": "user",
@@ -46,15 +47,12 @@ class Stretch:
     pieces: list[Piece] = field(default_factory=list)
     ends: list[float] = field(default_factory=list)
     by_source: dict[CostSource, float] = field(default_factory=dict)
-    prompts: list["Prompt"] = field(default_factory=list)
 
     def extend(self, pieces: list[Piece]) -> None:
-        sizes = (piece.tokens for piece in pieces)
-        self.ends[-1:] = (
-            accumulate(sizes, initial=self.ends[-1]) if self.ends else accumulate(sizes)
-        )
         self.pieces += pieces
+        end = self.ends[-1] if self.ends else 0.0
         for piece in pieces:
+            self.ends.append(end := end + piece.tokens)
             self.by_source[piece.source] = self.by_source.get(piece.source, 0.0) + piece.tokens
 
 
@@ -82,7 +80,6 @@ class Layout:
         """`hides_tools`: the agent calls tools whose definitions the trace lacks."""
         self.pieces: list[Piece] = []
         self.prompts: list[Prompt] = []
-        self.stretches: list[Stretch] = []
         self._hides_tools = hides_tools
         self._hidden_start = self._piece("unseen", 0.0)
         self._tools: dict[str, tuple[ToolDefinition, Piece]] = {}
@@ -100,7 +97,7 @@ class Layout:
             self._messages += added
             repeated = stretch.ends[-1]
         else:
-            self.stretches.append(stretch := Stretch())
+            stretch = Stretch()
             added = [self._hidden_start, *self._tool_pieces(iteration)]
             added += self._message_pieces(messages)
             repeated = sum(piece.tokens for piece in added if piece.index < first_new)
@@ -120,20 +117,20 @@ class Layout:
             stretch.extend([self._piece("unseen", float(iteration.input_tokens))])
         scale = iteration.input_tokens / stretch.ends[-1]
         prompt = Prompt(iteration, messages, stretch, len(stretch.pieces), scale, repeated * scale)
-        stretch.prompts.append(prompt)
         self.prompts.append(prompt)
         self._unanswered = iteration.tool_calls + [c for c in self._unanswered[:50] if c.id]
         return prompt
 
     def _fit(self, new: list[Piece], room: float) -> float:
         """Size the new pieces to the room that they take. Returns the tokens that are unseen."""
-        weight = sum(piece.tokens for piece in new)
+        weight = visible = sum(map(_TOKENS, new))
         for piece in new:
             if piece.reply_of and not piece.reply_of.tokens_estimated:
                 # A reply comes back as at most what was written, its thoughts included.
-                thoughts = max(min(piece.reply_of.output_tokens - piece.tokens, room - weight), 0.0)
-                piece.tokens += thoughts * _has_thoughts(piece, piece.reply_of)
-        weight = sum(piece.tokens for piece in new)
+                thoughts = min(piece.reply_of.output_tokens - piece.tokens, room - visible)
+                if thoughts > 0 and _has_thoughts(piece, piece.reply_of):
+                    piece.tokens += thoughts
+                    weight = sum(map(_TOKENS, new))
         if not self.prompts and self._hides_tools:
             most = _MARGIN_IF_INCOMPLETE * weight
         else:
@@ -167,7 +164,8 @@ class Layout:
         piece = self._piece(_SOURCES[message.role], weigh_message(message))
         piece.message = message
         if message.role == "assistant":
-            self._tool_names |= {call.id: call.tool for call in message.calls}
+            for asked in message.calls:
+                self._tool_names[asked.id] = asked.tool
             if message.calls:
                 self._tool_names[None] = message.calls[0].tool
             if self.prompts and _is_reply(message, before := self.prompts[-1].iteration):

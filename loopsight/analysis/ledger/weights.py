@@ -5,6 +5,7 @@ come within 15%, where four characters a token is off by up to a third.
 """
 
 from string import ascii_letters, digits, punctuation
+from zlib import adler32
 
 from loopsight.model import Message, ToolDefinition
 from loopsight.text import canonical_json
@@ -16,28 +17,32 @@ _SAMPLE = 1000
 _SAMPLES = 4
 
 
-def _classes(**members: str) -> bytes:
-    table = bytearray(b" " * 128 + b"u" * 128)
-    for name, characters in members.items():
+def _table(values: dict[str, int], *, not_ascii: int) -> bytes:
+    table = bytearray(128) + bytes([not_ascii] * 128)
+    for characters, value in values.items():
         for character in characters:
-            table[ord(character)] = ord(name)
+            table[ord(character)] = value
     return bytes(table)
 
 
-_CLASSES = _classes(a=ascii_letters, d=digits, p=punctuation, n="\n")
-_LETTERS = _classes(a=ascii_letters)
+_LETTERS = _table({ascii_letters: ord("a")}, not_ascii=ord("u"))
+_TWELFTHS = _table({digits: 9, punctuation: 6, "\n": 12}, not_ascii=4)
+"""Of a token, for each byte that is no part of a word."""
 
 
 def weigh(text: str) -> float:
+    if not text:
+        return 0.0
     if len(text) > _SAMPLE * _SAMPLES:
         starts = range(0, len(text) - _SAMPLE + 1, (len(text) - _SAMPLE) // (_SAMPLES - 1))
         sample = "".join(text[start : start + _SAMPLE] for start in starts[:_SAMPLES])
         return weigh(sample) * len(text) / len(sample)
     data = text.encode(errors="replace")
-    count = data.translate(_CLASSES).count
-    words, letters = (b" " + data).translate(_LETTERS).count(b" a"), count(b"a")
-    of_words = max(words + 0.03 * letters, letters / 7)
-    return of_words + 0.75 * count(b"d") + 0.5 * count(b"p") + count(b"u") / 3 + count(b"n")
+    count = (b" " + data).translate(_LETTERS).count
+    words, letters = count(b"\0a"), count(b"a")
+    # The low half of this checksum is the sum of the bytes, which for a sample always fits.
+    twelfths = adler32(data.translate(_TWELFTHS), 0) & 0xFFFF
+    return max(words + 0.03 * letters, letters / 7) + twelfths / 12
 
 
 def weigh_message(message: Message) -> float:

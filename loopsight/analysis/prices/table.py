@@ -44,7 +44,10 @@ def find_tariff(call: Iteration) -> Tariff | None:
     if model is None:
         return None
     by_size = model.tariffs(call.started_at or UNDATED, call.service_tier)
-    return next(tariff for start, tariff in by_size if call.input_tokens > start)
+    for start, tariff in by_size:
+        if call.input_tokens > start:
+            return tariff
+    return None
 
 
 class _ListedModel:

@@ -34,6 +34,8 @@ class ContentReader:
         if value is None:
             return None
         messages = read_messages(self._parse(value), "assistant")
+        if len(messages) == 1:
+            return as_reply(messages)
         # In ReAct text a model may go on to invent the tool's result, and all after it.
         invented = next((i for i, message in enumerate(messages) if message.role == "tool"), None)
         return as_reply(messages[:invented])

@@ -82,7 +82,7 @@ class Facts:
 def first(values: dict[str, Any], *keys: str) -> Any:
     """The value of the first key that has one."""
     for key in keys:
-        if (value := values.get(key)) is not None:
+        if key in values and (value := values[key]) is not None:
             return value
     return None
 
@@ -90,8 +90,12 @@ def first(values: dict[str, Any], *keys: str) -> Any:
 def read_name(values: dict[str, Any], *keys: str) -> str | None:
     """A name or an id. These are indexed and listed, so their length is bounded."""
     for key in keys:
-        if key in values and isinstance(value := values[key], str | int) and value != "":
-            return str(value)[:256]
+        if key in values:
+            if isinstance(value := values[key], str):
+                if value:
+                    return value[:256]
+            elif isinstance(value, int):
+                return str(value)[:256]
     return None
 
 

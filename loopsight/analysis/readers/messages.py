@@ -19,7 +19,7 @@ from loopsight.analysis.readers.parts import (
 from loopsight.analysis.readers.provider_tools import BUILT_IN_CALLS, is_provider_run
 from loopsight.analysis.readers.react import split_react
 from loopsight.model import Message, RequestedCall
-from loopsight.text import as_text, parse_json, structured
+from loopsight.text import as_text, canonical_json, parse_json, structured
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -57,6 +57,9 @@ _OUTPUT_TYPES = ("text", "json", "content", "error-text", "error-json")
 _CALL_KEYS = ("toolUse", "function_call", "functionCall")
 _RESULT_KEYS = ("toolResult", "function_response", "functionResponse")
 _ID_KEYS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+_STANDARD_MESSAGE = {"role", "parts", "finish_reason"}
+_STANDARD_CALL = {"type", "id", "name", "arguments"}
+_STANDARD_RESULT = {"type", "id", "response"}
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 _LIST_KEYS = ("messages", "choices", "generations", "candidates", "contents", "output", "input")
 
@@ -68,6 +71,8 @@ def read_messages(value: Any, role: Role = "user") -> list[Message]:
     if isinstance(value, list):
         if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:
             return _read_message({"content": value[1]}, _ROLES[value[0]])
+        if all(map(_is_plain, value)):
+            return [message for item in value for message in _read_message(item, role)]
         return [message for _, messages in read_items(value, role) for message in messages]
     if not isinstance(value, dict):
         return []
@@ -89,7 +94,7 @@ def read_messages(value: Any, role: Role = "user") -> list[Message]:
 
 
 def known_role(name: Any) -> Role | None:
-    return _ROLES.get(str(name).strip().lower())
+    return _ROLES.get(text := str(name)) or _ROLES.get(text.strip().lower())
 
 
 def unwrap_langchain(value: dict[str, Any]) -> dict[str, Any]:
@@ -133,9 +138,9 @@ def as_reply(messages: list[Message]) -> Message | None:
 
 
 def read_arguments(value: Any) -> str | None:
-    if value is None:
-        return None
-    parsed = structured(structured(value))  # some clients encode twice
+    if not isinstance(value, str):
+        return None if value is None else canonical_json(value)
+    parsed = structured(parse_json(value))  # some clients encode twice
     return "{}" if parsed == "" else as_text(parsed)
 
 
@@ -220,6 +225,10 @@ class _Content:
             self.attachments += is_attachment(part)
 
 
+def _is_plain(item: Any) -> bool:
+    return type(item) is dict and bool(item.get("role")) and not ("lc" in item or "data" in item)
+
+
 def _read_message(source: dict[str, Any], default_role: Role) -> list[Message]:
     role = known_role(source.get("role") or source.get("type")) or default_role
     parts = first(source, "parts", "content", "text")
@@ -227,6 +236,8 @@ def _read_message(source: dict[str, Any], default_role: Role) -> list[Message]:
         if role == "tool":
             return [_read_result_part(source | {"content": parts})]
         return split_react(Message(role=role, text=parts))
+    if standard := _read_standard(source, role):
+        return standard
     content = _Content()
     for part in parts if isinstance(parts, list) else [parts]:
         if isinstance(part, dict):
@@ -254,6 +265,27 @@ def _read_message(source: dict[str, Any], default_role: Role) -> list[Message]:
     if (results or content.markers) and not text:
         return results
     return results + split_react(message)
+
+
+def _read_standard(source: dict[str, Any], role: Role) -> list[Message] | None:
+    """A short way for the commonest message of the GenAI conventions: one call or one result."""
+    parts = source.get("parts")
+    if type(parts) is not list or len(parts) != 1 or not source.keys() <= _STANDARD_MESSAGE:
+        return None
+    part = mapping(parts[0])
+    kind = part.get("type")
+    if kind == "tool_call" and role == "assistant" and part.keys() == _STANDARD_CALL:
+        call = RequestedCall(
+            id=read_name(part, "id"),
+            tool=read_name(part, "name") or "unnamed",
+            arguments=read_arguments(part["arguments"]),
+        )
+        return [Message(role=role, calls=(call,))]
+    if kind == "tool_call_response" and role == "tool" and part.keys() == _STANDARD_RESULT:
+        result = read_result(part["response"])
+        result.call_id = read_name(part, "id")
+        return [result]
+    return None
 
 
 def _listed_calls(source: dict[str, Any]) -> list[RequestedCall]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, get_args
 
@@ -25,9 +25,9 @@ _VERDICTS = {
 }
 
 
-def read_scores(span: Span) -> Iterator[Score]:
+def read_scores(span: Span) -> list[Score]:
     if span.judges_another_trace:
-        return
+        return []
     results = [
         (result, event.time_ns or span.end_ns)
         for event in span.events
@@ -36,7 +36,7 @@ def read_scores(span: Span) -> Iterator[Score]:
     ]
     if evaluations.OPENINFERENCE_KIND in span.attributes:
         results += [(result, span.end_ns) for result in _feedback(span.attributes)]
-    yield from filter(None, (_score(*each) for each in results))
+    return [score for each in results if (score := _score(*each))] if results else []
 
 
 def _feedback(attributes: Attributes) -> Iterable[Attributes]:

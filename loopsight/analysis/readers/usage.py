@@ -13,7 +13,6 @@ Counts = dict[str, int]
 
 _LARGEST = 10**10
 _DEAREST_CALL_USD = 1e6
-_COUNT_CACHE_APART = ("anthropic", "bedrock")
 COUNTED = (
     "input",
     "output",
@@ -95,11 +94,13 @@ class CountNames:
         """Each argument is a field of `Usage`, or `total`, with its names between spaces."""
         pairs = [(prefix + name, field) for field, each in names.items() for name in each.split()]
         self._fields = {name: (rank, field) for rank, (name, field) in enumerate(pairs)}
-        self._names = self._fields.keys()
+        self._names = frozenset(self._fields)
 
     def read(self, values: dict[str, Any]) -> Counts:
         counts: Counts = {}
-        for name in sorted(self._names & values.keys(), key=self._fields.__getitem__):
+        if self._names.isdisjoint(values):
+            return counts
+        for name in sorted(self._names.intersection(values), key=self._fields.__getitem__):
             if (count := whole_number(values[name])) is not None:
                 counts.setdefault(self._fields[name][1], count)
         return counts
@@ -131,7 +132,8 @@ def settle_usage(counts: Counts, model: str | None, cache: CacheCounted = "insid
 
 def counts_cache_apart(provider: str | None) -> bool:
     """Whether the provider's own input count leaves the cache out."""
-    return any(name in (provider or "").lower() for name in _COUNT_CACHE_APART)
+    name = (provider or "").lower()
+    return "anthropic" in name or "bedrock" in name
 
 
 def _leaves_out_cache(usage: Usage, total: int, habit: CacheCounted) -> bool:
@@ -146,7 +148,7 @@ def whole_number(value: Any) -> int | None:
     if value is None:
         return None
     try:
-        number = int(float(value))
+        number = value if type(value) is int else int(float(value))
     except (TypeError, ValueError, OverflowError):
         return None
     return number if 0 <= number <= _LARGEST else None

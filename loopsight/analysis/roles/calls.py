@@ -50,7 +50,7 @@ def command_of(call: ToolCall) -> str | None:
     """The command line, if this is a call of a shell tool."""
     if not call.arguments or not is_shell(call.tool):
         return None
-    given = parse_json(call.arguments)
+    given = _parsed(call.arguments)
     if isinstance(given, dict):
         is_named_shell = not _SHELL_WORDS.isdisjoint(words_of(call.tool))
         keys = _COMMAND_KEYS if is_named_shell else _COMMAND_KEYS[:3]
@@ -78,8 +78,10 @@ def starts_a_job(call: ToolCall) -> bool:
 def path_of(call: ToolCall) -> str | None:
     """The file or folder that a file tool is given."""
     given = _fields(call)
-    path = next((given[key] for key in _PATH_KEYS if isinstance(given.get(key), str)), None)
-    return posixpath.normpath(path.replace("\\", "/")) if path else None
+    for key in _PATH_KEYS:
+        if key in given and isinstance(path := given[key], str):
+            return posixpath.normpath(path.replace("\\", "/")) if path else None
+    return None
 
 
 def effect_of(call: ToolCall) -> Effect | None:
@@ -106,5 +108,11 @@ def effect_of(call: ToolCall) -> Effect | None:
 
 
 def _fields(call: ToolCall) -> dict[str, Any]:
-    given = parse_json(call.arguments or "")
+    given = _parsed(call.arguments or "")
     return given if isinstance(given, dict) else {}
+
+
+@lru_cache(maxsize=256)
+def _parsed(arguments: str) -> Any:
+    """Most rules ask about each call. Nothing here changes what this gives."""
+    return parse_json(arguments)

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from loopsight.analysis.analyzer import Analyzer
+from loopsight.analysis.readers.messages import read_messages
 from loopsight.errors import InputError
 from loopsight.model import Run
 from loopsight.otlp import Redactor, decode_document, decode_request, merge_chunks
@@ -83,6 +85,32 @@ def test_order_batches_and_resends_never_change_a_result(data, source):
     assert whole.run
     assert ANALYZER.analyze(trace.id, chunks, over=True) == whole
     assert ANALYZER.analyze(trace.id, merge_chunks(chunks), over=True) == whole
+
+
+@given(st.sampled_from(["assistant", "tool", "user"]), values, values, values)
+def test_a_field_that_nobody_knows_does_not_change_a_message(role, id_, name, content):
+    call = {"type": "tool_call", "id": id_, "name": name, "arguments": content}
+    for part in (call, {"type": "tool_call_response", "id": id_, "response": content}):
+        usual = {"role": role, "parts": [part]}
+        assert read_messages([usual]) == read_messages([usual | {"note": 1}, {"type": "reasoning"}])
+
+
+def test_an_analysis_leaves_nothing_to_the_garbage_collector():
+    """A cycle would keep every prompt of the run in memory until the next collection."""
+    failing = Call("book", {"city": "Rome"}, "Error: full")
+    trace = story_trace(failing, failing, Call("search", {}, "x" * 20_000), "Go on.", failing)
+    chunks = trace.chunks()
+    assert ANALYZER.analyze(trace.id, chunks, over=True).run.findings
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        ANALYZER.analyze(trace.id, chunks, over=True)
+        gc.collect()
+        left = {type(each) for each in gc.garbage}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not [kind for kind in left if kind.__module__.startswith("loopsight")]
 
 
 def replace_a_part(data, value):

@@ -51,10 +51,12 @@ def read(facts: Facts, content: ContentReader) -> None:
     attributes = facts.span.attributes
     facts.position = whole_number(attributes.get(POSITION)) or 0
     facts.continues = attributes.get(CONTINUES) is True
-    facts.prompt = _messages(attributes, PROMPT)
-    facts.reply = next(iter(_messages(attributes, REPLY) or ()), None)
-    facts.result = next(iter(_messages(attributes, RESULT) or ()), None)
-    facts.usage = _usage(attributes)
+    if RESULT in attributes:
+        facts.result = next(iter(_messages(attributes, RESULT) or ()), None)
+    if attributes.get("gen_ai.operation.name") != "execute_tool":
+        facts.prompt = _messages(attributes, PROMPT)
+        facts.reply = next(iter(_messages(attributes, REPLY) or ()), None)
+        facts.usage = _usage(attributes)
     facts.skipped_by = read_name(attributes, SKIPPED)
     facts.blind_spots = tuple(str(attributes.get(BLIND_SPOTS, "")).split())
     if isinstance(exit_code := attributes.get(EXIT_CODE), int):
@@ -74,7 +76,7 @@ def _usage(attributes: Attributes) -> Usage | None:
     """The importer has settled the log's conventions, so nothing is guessed here."""
     usage, cost = Usage(0, 0), attributes.get(COST)
     for name, key in COUNTS.items():
-        if (count := whole_number(attributes.get(key))) is not None:
+        if key in attributes and (count := whole_number(attributes[key])) is not None:
             setattr(usage, name, count)
     usage.cost_usd = cost if isinstance(cost, float) and 0 < cost < 1e6 else None
     usage.service_tier = read_name(attributes, SERVICE_TIER)

@@ -7,10 +7,10 @@ from loopsight.text import structured
 
 
 def read(facts: Facts, content: ContentReader) -> None:
-    if facts.kind not in ("model", "tool"):
+    given = first(facts.span.attributes, "metadata", METADATA)
+    if not given or facts.kind not in ("model", "tool"):
         return
-    if not (metadata := mapping(structured(first(facts.span.attributes, "metadata", METADATA)))):
-        return
+    metadata = mapping(structured(given))
     facts.model = facts.model or read_name(metadata, "ls_model_name")
     facts.provider = facts.provider or read_name(metadata, "ls_provider")
     facts.agent = facts.agent or read_name(metadata, "lc_agent_name")

@@ -115,6 +115,8 @@ def _as_openai(message: dict[str, Any]) -> dict[str, Any]:
 
 def _read_usage(facts: Facts, attributes: Attributes) -> None:
     counts, reply = _COUNTS.read(attributes), attributes.get("output.value")
+    if not counts and reply is None:
+        return
     if "cache_read" not in counts and (printed := _CACHED_IN_PRINTED_REPLY.search(str(reply))):
         counts["cache_read"] = int(printed[1])
     facts.usage = facts.usage or settle_usage(counts, facts.model)

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain, pairwise
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 from loopsight.analysis.readers.facts import read_name
 from loopsight.analysis.readers.usage import whole_number
-from loopsight.files.faults import reported
+from loopsight.files.faults import FAULTS, reported
 from loopsight.files.source import Source
 from loopsight.model import Message, RequestedCall
 from loopsight.text import as_text, canonical_json, digest, well_formed
@@ -35,18 +34,22 @@ def read_records(source: Source, subject: str, take: Callable[[Record], None]) -
         if entry.fault:
             source.report(entry.fault, entry.line)
         elif isinstance(entry.value, dict):
-            with reported(source, subject, entry.line):
+            try:
                 take(entry.value)
+            except FAULTS:  # to enter a context for every line would take longer than most lines
+                with reported(source, subject, entry.line):
+                    raise
 
 
 def seconds(time: Any) -> float | None:
     """From ISO text, or from seconds or milliseconds since the epoch."""
-    if isinstance(time, int | float):
+    if isinstance(time, (int, float)):
         return (time / 1000 if time > 1e10 else time) if 0 < time < 1e13 else None
-    with suppress(TypeError, ValueError):
+    try:
         parsed = datetime.fromisoformat(time)
-        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
-    return None
+        return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    except (TypeError, ValueError):
+        return None
 
 
 def tokens(counts: Record, key: str) -> int:
@@ -59,7 +62,7 @@ def exit_code_in(text: str, pattern: re.Pattern[str]) -> int | None:
 
 
 def dollars(cost: Any) -> float | None:
-    return float(cost) if isinstance(cost, int | float) and 0 < cost < 1e6 else None
+    return float(cost) if isinstance(cost, (int, float)) and 0 < cost < 1e6 else None
 
 
 def as_list(value: Any) -> list[Any]:
@@ -68,6 +71,8 @@ def as_list(value: Any) -> list[Any]:
 
 def content_of(blocks: Any) -> Content:
     """The text of some blocks, with a short placeholder for each image or file."""
+    if isinstance(blocks, str):
+        return Content(blocks, 0)
     texts, attachments = [], 0
     for block in as_list(blocks):
         if not isinstance(block, dict):
