@@ -25,6 +25,8 @@ Round = Callable[[], float]
 
 _REST_STEP_SECONDS = 0.005
 _LONGEST_REST_SECONDS = 0.1
+_SHORTEST_ROUND_SECONDS = 0.1
+"""Claiming and saving cost nearly as much for one run as for twenty, so runs get time to gather."""
 _OUTAGE_SECONDS = 1
 _PARTING_SECONDS = 2
 
@@ -63,6 +65,7 @@ def _analysis(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
 
     def analyze() -> float:
         nonlocal rest
+        began = time.monotonic()
         pipeline.keep_house()
         # A rule that hangs cannot be interrupted. This prints where it hangs and ends the process.
         faulthandler.dump_traceback_later(settings.max_analysis_seconds, exit=True)
@@ -71,7 +74,7 @@ def _analysis(store: Store, analyzer: Analyzer, settings: Settings) -> Round:
         finally:
             faulthandler.cancel_dump_traceback_later()
         rest = 0 if handled else min(rest + _REST_STEP_SECONDS, _LONGEST_REST_SECONDS)
-        return rest
+        return max(began + _SHORTEST_ROUND_SECONDS - time.monotonic(), 0) if handled else rest
 
     return analyze
 
