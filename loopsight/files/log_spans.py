@@ -227,12 +227,13 @@ def _usage_attributes(usage: Usage) -> dict[str, Any]:
     return kept | {agent_log.COST: cost, agent_log.SERVICE_TIER: usage.service_tier}
 
 
-def _encode(messages: list[Message]) -> str:
+def _encode(messages: list[Message]) -> bytes:
+    """As UTF-8, which protobuf takes for text."""
     fields = agent_log.MESSAGES.dump_python(messages, exclude_defaults=True)
     try:
-        return orjson.dumps(fields).decode()
+        return orjson.dumps(fields)
     except TypeError:  # text that was cut in the middle of an emoji
-        return orjson.dumps(well_formed(fields)).decode()
+        return orjson.dumps(well_formed(fields))
 
 
 def _fail(span: Span, error: str | None) -> None:
@@ -245,17 +246,17 @@ def _set(owner: Any, attributes: Mapping[str, Any]) -> None:
     for key, value in attributes.items():
         if value is None:
             continue
-        if isinstance(value, str) and len(value) > _LONGEST_KEPT_VALUE:
+        if isinstance(value, (bytes, str)) and len(value) > _LONGEST_KEPT_VALUE:
             add(key=well_formed(key)).value.string_value = well_formed(value)
-        elif isinstance(value, (str, int, float)):
+        elif isinstance(value, (bytes, str, int, float)):
             owner.MergeFromString(_attribute(kind, key, value))
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _attribute(kind: Any, key: str, value: str | int | float) -> bytes:
+def _attribute(kind: Any, key: str, value: bytes | str | int | float) -> bytes:
     """Most recur in every span, and to merge one's bytes is five times as quick as to set it."""
     owner = kind()
-    if isinstance(value, str):
+    if isinstance(value, (bytes, str)):
         owner.attributes.add(key=well_formed(key)).value.string_value = well_formed(value)
     elif isinstance(value, bool):
         owner.attributes.add(key=key).value.bool_value = value

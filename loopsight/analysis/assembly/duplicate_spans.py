@@ -1,6 +1,6 @@
 """Count each call once, though wrappers repeat it and two instrumentations may both record it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ _NEIGHBOURS = 16
 def model_calls(spans: list[Facts], tree: Tree) -> list[Facts]:
     """The innermost model spans, in order. A parent's usage counts only if they have none."""
     below: dict[Facts | None, list[Facts]] = defaultdict(list)
-    inside_tools: Counter[Facts | None] = Counter()
+    inside_tools: dict[Facts | None, int] = defaultdict(int)
     calls: set[Facts] = set()
     for facts in reversed(tree.top_down):
         if facts.kind not in ("model", "tool", "agent", "workflow"):
@@ -112,9 +112,10 @@ def _without_duplicates(calls: list[Facts], same: Callable[[Facts, Facts], bool]
     for call in calls:
         start = call.span.start_ns
         neighbours = kept[-_NEIGHBOURS:] if 0 < start <= latest_end else ()
-        original = next((k for k in neighbours if _overlap(k, call) and same(k, call)), None)
-        if original:
-            original.fill_from(call)
+        for original in neighbours:
+            if _overlap(original, call) and same(original, call):
+                original.fill_from(call)
+                break
         else:
             kept.append(call)
             latest_end = max(latest_end, call.span.end_ns)
@@ -126,7 +127,7 @@ def _overlap(earlier: Facts, later: Facts) -> bool:
 
 
 def _same_times(one: Facts, other: Facts) -> bool:
-    return (one.span.start_ns, one.span.end_ns) == (other.span.start_ns, other.span.end_ns)
+    return one.span.start_ns == other.span.start_ns and one.span.end_ns == other.span.end_ns
 
 
 def _same_model_call(one: Facts, other: Facts) -> bool:

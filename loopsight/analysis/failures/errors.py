@@ -45,11 +45,17 @@ def _sounds_transient(text: str) -> bool:
 
 def same_failure(one: ToolCall, other: ToolCall) -> bool:
     """Whether two calls failed alike, but for the times and request ids that differ each time."""
+    if _outcome(one) == _outcome(other):
+        return True
     if _stable(one.error or one.error_type, one) != _stable(other.error or other.error_type, other):
         return False
     # A general error, such as an exit code, may stand over results that say different things.
     says_more = one.error and one.result and other.result and one.error not in one.result
     return not says_more or _stable(one.result, one) == _stable(other.result, other)
+
+
+def _outcome(call: ToolCall) -> tuple[str | None, ...]:
+    return call.arguments, call.error, call.error_type, call.result
 
 
 def _stable(text: str | None, call: ToolCall) -> str:

@@ -64,11 +64,16 @@ def command_of(call: ToolCall) -> str | None:
 def input_of(call: ToolCall) -> tuple[str, str | None]:
     """Equal for calls with the same input. What only describes a command is left out."""
     arguments = call.arguments
-    if arguments and is_shell(call.tool) and any(key in arguments for key in _DESCRIBING_KEYS):
-        given = _fields(call).items()
-        if kept := {key: value for key, value in given if key not in _DESCRIBING_KEYS}:
-            arguments = canonical_json(kept)
-    return call.tool, arguments
+    return call.tool, _undescribed(arguments) if arguments and is_shell(call.tool) else arguments
+
+
+@lru_cache(maxsize=256)
+def _undescribed(arguments: str) -> str:
+    given = _parsed(arguments) if any(key in arguments for key in _DESCRIBING_KEYS) else None
+    if not isinstance(given, dict):
+        return arguments
+    kept = {key: value for key, value in given.items() if key not in _DESCRIBING_KEYS}
+    return canonical_json(kept) if kept else arguments
 
 
 def starts_a_job(call: ToolCall) -> bool:

@@ -32,7 +32,7 @@ _SCREENS = [
     re.compile(pattern)
     for pattern in (
         rb"_(?:(?<=gh[pos]_)|(?<=hf_)|(?<=k_live_)|(?<=b_pat_))",
-        rb"-(?:(?<=sk-)[\w-]{20}|(?<=xox.-)|(?<=KEY-))",
+        rb"-(?:(?<=sk-)(?=[\w-]{0,80}[A-Z0-9])[\w-]{20}|(?<=xox.-)|(?<=KEY-))",
         rb"I(?:A(?<=AKIA)[A-Z0-9]{16}|za(?<=AIza)[\w-]{35})",
         rb"J(?<=\.eyJ)",
         rb"Bearer [\w\\.~+/=-]{16}",
