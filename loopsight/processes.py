@@ -4,6 +4,7 @@
 notebooks nor scripts without a main guard. So each process here runs only this module.
 """
 
+import atexit
 import gc
 import os
 import pickle
@@ -96,16 +97,26 @@ def _start() -> subprocess.Popen[bytes]:
     )
 
 
-def collect_garbage_less_often() -> None:
-    """For our own processes. A long run is many objects in no cycle, which Python's default
-    would walk again and again, for a quarter of the time that the analysis takes.
-    """
+def tune_own_process() -> None:
+    """Only for processes that run nothing but Loopsight, as it changes all of Python."""
+    # A long run is many objects in no cycle, which Python's default would walk again and again,
+    # for a quarter of the time that the analysis takes.
     gc.set_threshold(50_000)
+    # Jupyter installs this, and jsonschema then spends two seconds on importing it, for a format
+    # that no rule checks. None makes the import fail, which jsonschema expects.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+
+
+def exit_without_collecting() -> None:
+    """For a process that has closed all that it opened. Python would walk every object as it
+    exits, which takes a server half a second.
+    """
+    atexit.register(gc.freeze)
 
 
 def serve() -> None:
     """Until the input closes, as it does when the caller ends in any way."""
-    collect_garbage_less_often()
+    tune_own_process()
     with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
         os.dup2(2, 1)  # what a user's rule prints must not get among the results
         while True:

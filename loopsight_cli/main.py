@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from loopsight.errors import LoopsightError
-from loopsight.processes import collect_garbage_less_often
+from loopsight.processes import tune_own_process
 from loopsight_cli import browse, deleting, files, showcase, stored
 from loopsight_cli.bill import bill
 from loopsight_cli.check import check
@@ -75,7 +75,7 @@ def _options(
 
 
 def main() -> None:
-    collect_garbage_less_often()
+    tune_own_process()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # traces hold more than some locales can show
     try:

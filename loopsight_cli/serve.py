@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from loopsight.processes import exit_without_collecting
+
 if TYPE_CHECKING:
     from wsgiref.types import WSGIApplication
 
@@ -83,6 +85,7 @@ def serve(
         if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE"
     }
     loopsight_collector.serve(loopsight_collector.Settings(**typed), pages=dashboard)
+    exit_without_collecting()
 
 
 def dashboard(queries: "Queries") -> "WSGIApplication":

@@ -16,7 +16,6 @@ from loopsight.queries.interface import Queries
 from loopsight_collector.gate import Gate
 from loopsight_collector.ingest import RETRY_AFTER_SECONDS, TooLargeError
 from loopsight_collector.settings import Settings
-from loopsight_collector.web import admin, api
 from loopsight_collector.web.access import AccessCheck
 from loopsight_collector.web.pages import Pages
 from loopsight_collector.web.replies import refusal
@@ -34,22 +33,22 @@ def create_app(
     app = FastAPI(
         title="Loopsight",
         version=version("loopsight"),
-        openapi_url=f"{api.router.prefix}/openapi.json" if answers_queries else None,
+        openapi_url="/api/v1/openapi.json" if answers_queries else None,
         docs_url=None,  # both of FastAPI's pages load scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,
         # In a process that exports to this server, each request's span would cause another.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.router.routes.extend(routes)
     declared: list[BaseRoute] = [*routes]
     if answers_queries:
+        from loopsight_collector.web import admin, api  # a sixth of a server's start
+
         app.state.queries = queries
-        for router in (api.router, admin.router):
-            app.include_router(router)
-            declared += router.routes
+        declared += [*api.router.routes, *admin.router.routes]
         if pages is not None:
             app.router.default = Pages(lambda: pages(queries))
+    app.router.routes.extend(declared)  # `include_router` would build each route a second time
     for kind in (
         HTTPException,
         RequestValidationError,

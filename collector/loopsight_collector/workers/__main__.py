@@ -15,7 +15,7 @@ from functools import cache
 from loopsight.analysis.analyzer import Analyzer
 from loopsight.errors import UnavailableError
 from loopsight.pipeline import Pipeline
-from loopsight.processes import collect_garbage_less_often
+from loopsight.processes import exit_without_collecting, tune_own_process
 from loopsight.stores import Store, open_store
 from loopsight_collector.logs import log_to_stderr
 from loopsight_collector.settings import Settings
@@ -35,7 +35,8 @@ logger = logging.getLogger("loopsight_collector.workers")
 
 def main(role: str) -> None:
     log_to_stderr()
-    collect_garbage_less_often()
+    tune_own_process()
+    exit_without_collecting()
     settings, config = pickle.load(sys.stdin.buffer)
     dismissed = threading.Event()
     threading.Thread(target=_watch_server, args=[dismissed], daemon=True).start()
