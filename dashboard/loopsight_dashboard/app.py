@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dash import ALL, ClientsideFunction, Dash, Input, Output, State, ctx, html, set_props
 from dash.exceptions import PreventUpdate
-from flask import Flask, Response
+from flask import Flask, Response, request
 
 from loopsight.access import needs
 from loopsight.errors import LoopsightError
@@ -59,6 +59,7 @@ def create_app(queries: Queries) -> WSGIApplication:
     _connect_browser(app)
     check_roles(app, server)
     _forbid_other_hosts(app, server)
+    server.after_request(_let_scripts_be_kept)
     return server
 
 
@@ -131,6 +132,15 @@ def _connect_browser(app: Dash) -> None:
     for name, dependencies in wiring.items():
         function = ClientsideFunction("loopsight", name)
         app.clientside_callback(function, *dependencies)  # type: ignore[no-untyped-call]
+
+
+def _let_scripts_be_kept(response: Response) -> Response:
+    """Dash sets no rule for the scripts that it loads late, such as Plotly's 5 MB, and the server
+    lets a browser keep nothing that has none.
+    """
+    if request.path.startswith("/_dash-component-suites/"):
+        response.headers.setdefault("Cache-Control", "no-cache")
+    return response
 
 
 def _forbid_other_hosts(app: Dash, server: Flask) -> None:
