@@ -1,10 +1,12 @@
+import gc
 import os
 import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.programs import free_port, mongod
+from loopsight.processes import tune_own_process
+from tests.support.programs import ROOT, free_port, mongod
 
 pytest_plugins = ["pytester"]
 
@@ -20,10 +22,19 @@ os.environ.update(
 for name in [name for name in os.environ if name.startswith(("LOOPSIGHT_", "OTEL_"))]:
     del os.environ[name]
 
+tune_own_process()
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [os.getenv("PYTHONPATH"), str(ROOT / "tests" / "support" / "startup")])
+)
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk all the libraries that the tests import
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,8 +49,9 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def mongod_port(tmp_path_factory):
     port = free_port()
-    with mongod(tmp_path_factory.mktemp("mongod"), port):
+    with mongod(tmp_path_factory.mktemp("mongod"), port) as process:
         yield port
+        process.kill()  # a clean stop would first write out every test's database
 
 
 @pytest.fixture

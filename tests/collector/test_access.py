@@ -2,7 +2,7 @@ import re
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from starlette.responses import Response
 
 from loopsight.errors import InputError
@@ -11,8 +11,8 @@ from loopsight.stores import open_store
 from loopsight_collector import Settings
 from loopsight_collector.gate import Gate
 from loopsight_collector.web.access import AccessCheck
+from tests.support.browser import chromium
 from tests.support.exports import PROTOBUF, agent_run, export_request, run_id, send
-from tests.support.programs import find_program
 from tests.support.receiver import receiver
 from tests.support.server import running_server
 
@@ -46,9 +46,8 @@ def keyless(tmp_path_factory):
 
 @pytest.fixture
 def browser():
-    program = find_program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as running:
+        yield running
 
 
 def every_route(server):

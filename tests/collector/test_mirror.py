@@ -11,13 +11,13 @@ from contextlib import closing
 import httpx
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
-from playwright.sync_api import sync_playwright
 
 from loopsight.analysis.analyzer import Analyzer
 from loopsight.stores import open_store
 from loopsight_collector import Settings
 from loopsight_collector.delivery import Courier
 from loopsight_collector.mirror import Mirror
+from tests.support.browser import chromium
 from tests.support.exports import (
     PROTOBUF,
     agent_run,
@@ -28,7 +28,7 @@ from tests.support.exports import (
 )
 from tests.support.leftovers import store_bytes
 from tests.support.mlflow_server import mlflow_server
-from tests.support.programs import ROOT, find_program, free_port, wait_until
+from tests.support.programs import ROOT, free_port, wait_until
 from tests.support.receiver import Received, receiver
 from tests.support.server import LOOPSIGHT, running_server
 
@@ -247,9 +247,8 @@ def test_mlflows_page_shows_the_chat_and_links_back(server):
     server.wait_until_delivered("mlflow")
     link = server.get(f"runs/{run_id(spans)}/mlflow")["url"]
 
-    program = find_program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.set_default_timeout(90_000)
         page.set_viewport_size({"width": 1900, "height": 1000})
         # MLflow's assistant would look for models on this machine.

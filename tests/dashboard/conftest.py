@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.browser import chromium, tab
+from tests.support.browser import chromium, clean_page, profile, watched
 from tests.support.stores import Rig
 
 
@@ -10,9 +10,15 @@ def browser():
         yield running
 
 
+@pytest.fixture(scope="module")
+def context(browser, server, tmp_path_factory):
+    with profile(browser, server.url, tmp_path_factory.mktemp("profile")) as opened:
+        yield opened
+
+
 @pytest.fixture
-def page(browser, server):
-    with tab(browser, server.url) as opened:
+def page(context, server):
+    with clean_page(context, server.url) as opened, watched(opened, server.url):
         yield opened
 
 

@@ -1,17 +1,15 @@
 """The bill on each page, without a browser and then by clicking in one."""
 
 import subprocess
-from contextlib import suppress
 
 import pytest
-from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from loopsight.analysis.analyzer import Analyzer
 from loopsight.connect import analyze_files
 from loopsight.formatting import money
 from loopsight.model import RunFilter, Scope
-from tests.support.browser import card, follow, overflows, parameters, visit
+from tests.support.browser import card, click_on, follow, overflows, parameters, visit
 from tests.support.costly_runs import write_costly_runs
 from tests.support.pages import draw, links_of, text_of
 from tests.support.server import LOOPSIGHT, running_server
@@ -91,23 +89,6 @@ def test_compare_says_why_spend_changed(queries):
         "purge added",
     ):
         assert words in shown
-
-
-def click_on(page, shape):
-    """Plotly takes clicks on a sheet that lies over its shapes, and drops one while it redraws."""
-    address = page.url
-    for _ in range(5):
-        shape.scroll_into_view_if_needed()
-        box = shape.bounding_box()
-        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        expect(page.locator(".hovertext").first).to_be_visible()
-        page.mouse.down()
-        page.mouse.up()
-        with suppress(PlaywrightTimeoutError):
-            return page.wait_for_url(lambda url: url != address, timeout=10_000)
-        page.mouse.move(0, 0)
-        expect(page.locator(".hovertext")).to_have_count(0)
-    raise AssertionError("the click led nowhere")
 
 
 @pytest.mark.integration

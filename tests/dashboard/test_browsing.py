@@ -7,7 +7,17 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import card, choose, follow, overflows, parameters, stat, tab, visit
+from tests.support.browser import (
+    card,
+    choose,
+    click_on,
+    follow,
+    overflows,
+    parameters,
+    stat,
+    tab,
+    visit,
+)
 from tests.support.server import LOOPSIGHT, running_server
 from tests.support.staged_runs import SAMPLE
 
@@ -36,7 +46,7 @@ def rows(page):
     return page.locator("main tbody tr")
 
 
-def test_every_page_fits_a_laptop_in_the_dark(browser, server, cause, run_path):
+def test_every_page_fits_a_laptop_in_the_dark(page, cause, run_path):
     paths = [
         "/",
         "/bill",
@@ -45,11 +55,11 @@ def test_every_page_fits_a_laptop_in_the_dark(browser, server, cause, run_path):
         run_path,
         f"{run_path}?view=waterfall&step=2",
     ]
-    with tab(browser, server.url, color_scheme="dark") as page:
-        for path in [*paths, "/tools", "/sessions", "/compare", "/status"]:
-            visit(page, path)
-            assert not overflows(page), path
-        expect(page.locator("body")).to_have_css("background-color", "rgb(15, 17, 22)")
+    page.emulate_media(color_scheme="dark")
+    for path in [*paths, "/tools", "/sessions", "/compare", "/status"]:
+        visit(page, path)
+        assert not overflows(page), path
+    expect(page.locator("body")).to_have_css("background-color", "rgb(15, 17, 22)")
 
 
 def test_what_an_alert_links_to_fits_a_phone(browser, server, cause, run_path):
@@ -71,12 +81,22 @@ def test_the_chosen_theme_outlasts_a_reload(page):
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 17, 22)")
 
 
+def test_a_browser_keeps_the_scripts_but_no_page(page, server):
+    visit(page, "/")
+    visit(page, "/")
+    fetched = page.evaluate("""() => performance.getEntriesByType("resource")
+        .filter(each => each.name.endsWith("plotly.min.js")).map(each => each.transferSize)""")
+    assert len(fetched) == 1
+    assert fetched[0] < 1000
+    assert server.http.get("/").headers["Cache-Control"] == "no-store"
+
+
 def test_the_time_axis_fits_the_data_and_a_bar_leads_to_its_runs(page):
     visit(page, "/")
     spend = card(page, "Spend over time")
     assert spend.locator(".bars .point").count() > 10
     expect(spend).to_contain_text("UTC")
-    spend.locator(".bars").last.locator(".point").first.click(force=True)
+    click_on(page, spend.locator(".bars").last.locator(".point").first)
     expect(page.locator("main h1")).to_have_text("Runs")
     assert parameters(page).keys() == {"since", "until"}
     assert 0 < rows(page).count() < 30

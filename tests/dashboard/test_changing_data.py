@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import card, follow, stat, visit
+from tests.support.browser import card, follow, stat, tab, visit
 from tests.support.exports import agent_run, agent_runs, run_id, send
 from tests.support.programs import free_port
 from tests.support.server import running_server
@@ -15,6 +15,12 @@ pytestmark = pytest.mark.integration
 def server(tmp_path):
     with running_server(tmp_path) as running:
         yield running
+
+
+@pytest.fixture
+def page(browser, server):
+    with tab(browser, server.url) as opened:
+        yield opened
 
 
 def test_an_empty_store_says_how_to_connect_until_a_run_arrives(page, server):

@@ -9,7 +9,7 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import card, choose, follow, visit
+from tests.support.browser import card, choose, clean_page, follow, visit
 from tests.support.exports import agent_run, agent_runs, run_id, send
 from tests.support.keys import add_key, bearer, revoke_key
 from tests.support.programs import wait_until
@@ -33,11 +33,10 @@ def server(store):
 
 
 @pytest.fixture
-def page(browser, server):
-    # Not `tab`, as the browser reports the sign-in form's 401 on its console.
-    with browser.new_context(base_url=server.url) as context:
-        context.set_default_timeout(60_000)
-        yield context.new_page()
+def page(context, server):
+    # Not `watched`, as the browser reports the sign-in form's 401 on its console.
+    with clean_page(context, server.url) as opened:
+        yield opened
 
 
 def sign_in(page, key):

@@ -1,5 +1,7 @@
 """The `waste` fixture, in a pytest run of its own, as it installs global providers."""
 
+import os
+
 import pytest
 
 import loopsight
@@ -94,7 +96,7 @@ def test_nothing_ran(waste):
 
 
 def test_the_fixture_fails_with_the_finding_and_its_fix(pytester, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     pytester.makepyfile(USER_TESTS)
     result = pytester.runpytest_subprocess("-p", "no:asyncio")
     result.assert_outcomes(passed=4, failed=4)

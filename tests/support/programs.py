@@ -65,4 +65,5 @@ def mongod(folder, port, *options):
     folder.mkdir(exist_ok=True)
     command = [find_program("mongod"), "--dbpath", folder, "--port", str(port)]
     command += ["--bind_ip", "127.0.0.1", "--nounixsocket", "--wiredTigerCacheSizeGB", "0.25"]
+    command += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
     return listening([*command, *options], port, folder / "mongod.log")

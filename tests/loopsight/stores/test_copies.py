@@ -22,7 +22,7 @@ FIRST, SECOND = export(1), export(2)
 ONCE = reports_of(FIRST)["totals"]
 
 
-@pytest.mark.parametrize("order", permutations([FIRST[:3], FIRST[3:], SECOND]))
+@pytest.mark.parametrize("order", list(permutations([FIRST[:3], FIRST[3:], SECOND])))
 def test_copies_are_paid_once_in_any_order_and_are_deleted_together(rig, order):
     for spans in order:
         rig.add(spans)
