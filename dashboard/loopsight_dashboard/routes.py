@@ -6,6 +6,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from loopsight.errors import ForbiddenError, InputError, LoopsightError, NotFoundError
+from loopsight.queries.stored.visits import sharing_visits
 from loopsight_dashboard.address import Address, Exact
 from loopsight_dashboard.page import Page, Visit
 from loopsight_dashboard.pages.access import access_page
@@ -23,7 +24,8 @@ from loopsight_dashboard.parts.layout import button, notice
 
 def page_for(visit: Visit) -> Page:
     try:
-        page = _route(visit)
+        with sharing_visits():
+            page = _route(visit)
     except NotFoundError as error:
         return _problem("Not found", error, button("See all runs", "/runs"))
     except ForbiddenError as error:

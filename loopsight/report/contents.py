@@ -19,6 +19,7 @@ from loopsight.model import (
 )
 from loopsight.queries.coverage import Coverage, coverage
 from loopsight.queries.interface import Queries
+from loopsight.queries.stored.visits import sharing_visits
 
 _MOST_CAUSES = 12
 _COSTLIEST_RUNS = 5
@@ -51,6 +52,7 @@ class Report:
     has_content: bool = True
 
 
+@sharing_visits()
 def gather(queries: Queries, scope: Scope) -> Report:
     where = RunFilter(**asdict(scope))
     causes = queries.causes(scope, limit=_MOST_CAUSES + 1)

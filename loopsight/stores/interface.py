@@ -6,7 +6,7 @@ A locked file, a full disk or a server out of reach raises `UnavailableError` wi
 Times are seconds since the epoch.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Protocol
 
 from loopsight.model import Delivery, FailedAnalysis, RunOrder, Scope
@@ -143,7 +143,7 @@ class Runs(Protocol):
 
     def sum(self, selection: Selection, grouping: Grouping) -> dict[GroupKey, Tally]:
         """Sums for each group that has runs: of their measures or, if they are split, of their
-        ledgers'. `runs` counts each run of a group once.
+        ledgers'.
         """
 
     def tallies(
@@ -151,9 +151,11 @@ class Runs(Protocol):
     ) -> list[TallySum]:
         """Sums of the tallies of one kind whose time is in the scope, in no order.
 
-        For a filter that tallies are not kept by, or times within an hour, the matching runs
-        are visited instead.
+        The scope is one that tallies are kept by, and its times are whole steps of the kind.
         """
+
+    def contributions(self, selection: Selection) -> Iterable[bytes]:
+        """What each run adds to the tallies, in no order."""
 
 
 class Outbox(Protocol):

@@ -136,6 +136,8 @@ class Grouping:
     """Only the parts that have these values."""
     limit: int | None = None
     """Only so many groups, the costliest."""
+    counts_runs: bool = False
+    """Whether sums of parts need a true `runs`, which is slow to find."""
 
     @property
     def splits_runs(self) -> bool:

@@ -14,6 +14,7 @@ from loopsight.stores.ledger import ledger_rows
 from loopsight.stores.measures import Amounts, storage_of, to_amounts
 from loopsight.stores.packing import compress, decompress
 from loopsight.stores.records import Bound, ListedRun, RunRow, Selection
+from loopsight.stores.sampling import sampling_terms
 from loopsight.stores.scores import score_condition, score_tag
 from loopsight.stores.search import searchable_terms, sought_terms
 from loopsight.stores.tallies import SCOPE_FIELDS
@@ -71,7 +72,7 @@ def read_findings(listed: ListedRun) -> list[Finding]:
 
 def select(where: Scope, *terms: str) -> Selection:
     """The rows that a filter, or a scope taken exactly, stands for."""
-    wanted = [*terms, *untallied_terms(where)]
+    wanted = [*terms, *_label_and_model_terms(where)]
     bounds: tuple[Bound, ...] = ()
     if isinstance(where, RunFilter):
         wanted += sought_terms(where.search or "")
@@ -91,8 +92,16 @@ def select(where: Scope, *terms: str) -> Selection:
     return Selection(wanted, since, until, bounds)
 
 
-def untallied_terms(scope: Scope) -> list[str]:
-    """For the fields of a scope that tallies are not kept by."""
+def tallied_part(where: Scope) -> Scope:
+    """As much of a filter as tallies are kept by."""
+    return Scope(**{field: getattr(where, field) for field in ("since", "until", *SCOPE_FIELDS)})
+
+
+def is_tallied(where: Scope) -> bool:
+    return select(where) == select(tallied_part(where))
+
+
+def _label_and_model_terms(scope: Scope) -> list[str]:
     if len(scope.label) > _MAX_LABELS:
         raise InputError(f"a filter takes up to {_MAX_LABELS} labels, not {len(scope.label):,}")
     for label in scope.label:
@@ -129,7 +138,7 @@ def _tags(run: Run) -> set[str]:
     tags.update(tag("tool", tool) for tool in {call.tool for call in run.calls()})
     tags.update(tag("model", model) for model in run.models)
     tags.update(tag("label", f"{key}={value}") for key, value in run.labels.items())
-    tags.update(map(score_tag, run.scores))
+    tags.update(map(score_tag, run.scores), sampling_terms(run.id))
     for finding in run.findings:
         tags.add(tag("cause", finding.cause_id))
         tags.add(tag("dismissed" if finding.dismissed else "standing", finding.cause_id))

@@ -5,7 +5,7 @@ taken away and the new one added, so a report need not visit the runs.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from math import inf
@@ -125,14 +125,32 @@ def net_changes(swaps: Iterable[tuple[bytes | None, bytes | None]]) -> dict[Tall
     return {TallyKey._make(key): change for key, change in changes.items()}
 
 
-def time_step(kind: TallyKind) -> int:
-    return MINUTE if kind == "minute" else HOUR
+def sum_contributions(
+    contributions: Iterable[bytes], kinds: Collection[TallyKind]
+) -> dict[TallyKey, Tally]:
+    """Their tallies of some kinds. All are at time 0, so that a long period does not make more."""
+    sums: dict[tuple[object, ...], Tally] = defaultdict(Tally)
+    for contribution in contributions:
+        time, entries = orjson.loads(decompress(contribution))
+        for entry in entries:
+            if entry[0] in kinds:
+                amounts, entry[1] = entry.pop(), 0
+                tally = sums[tuple(entry)]
+                total = tally.amounts
+                total["traces"] += 1
+                for measure in amounts:
+                    total[measure] += amounts[measure]
+                # `min` and `max` would make this loop a fifth slower.
+                if time < tally.earliest:
+                    tally.earliest = time
+                if time > tally.latest:
+                    tally.latest = time
+    return {TallyKey._make(key): tally for key, tally in sums.items()}
 
 
-def time_bounds(kind: TallyKind, scope: Scope) -> tuple[float, float]:
+def time_bounds(scope: Scope) -> tuple[float, float]:
     """From and before which `time` the tallies of a scope lie."""
-    step = time_step(kind)
-    since = to_seconds(scope.since) // step * step if scope.since else -inf
+    since = to_seconds(scope.since) if scope.since else -inf
     return since, to_seconds(scope.until) if scope.until else inf
 
 

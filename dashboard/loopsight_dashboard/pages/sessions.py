@@ -10,7 +10,7 @@ from loopsight.errors import NotFoundError
 from loopsight.formatting import count, duration
 from loopsight.model import RunFilter, RunSummary, Session
 from loopsight.queries.paging import every_run
-from loopsight.stores.visiting import tallied_part
+from loopsight.stores.rows import tallied_part
 from loopsight.text import clip
 from loopsight_dashboard.address import BOUNDS, Address, Exact, link, run_path
 from loopsight_dashboard.page import Content, Node, Page, Visit

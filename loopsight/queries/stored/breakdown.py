@@ -1,7 +1,7 @@
 """The general query: measures by dimensions, under a filter."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 
 from loopsight.errors import InputError
 from loopsight.model import Breakdown, BreakdownRow, PartFilter, RunFilter, Totals
@@ -34,13 +34,13 @@ def breakdown(
     limit: int,
 ) -> Breakdown:
     by = list(dict.fromkeys(by))
-    grouping = _grouping(by, parts, limit + 1)
+    grouping = replace(_grouping(by, parts), limit=limit + 1, counts_runs="runs" in measures)
     if grouping.splits_runs:
         _check("a measure of a part of the bill", measures, _PART_MEASURES)
     else:
         _check("a measure", measures, _RUN_MEASURES)
 
-    found = sums(store, where, grouping, count_runs="runs" in measures)
+    found = sums(store, where, grouping)
     keys = sorted(found, key=lambda key: _rank(key, found[key].amounts))[:limit]
     if "time" in grouping.by:
         keys.sort(key=lambda key: key[grouping.by.index("time")] or 0)
@@ -56,7 +56,7 @@ def breakdown(
     return Breakdown(rows=rows, more=len(found) > limit, runs_without_ledger=int(without_ledger))
 
 
-def _grouping(by: Sequence[str], parts: PartFilter, limit: int) -> Grouping:
+def _grouping(by: Sequence[str], parts: PartFilter) -> Grouping:
     _check("a dimension", [name for name in by if not name.startswith(LABEL)], _DIMENSIONS)
     steps = [TIME_DIMENSIONS[name] for name in by if name in TIME_DIMENSIONS]
     if len(steps) > 1:
@@ -67,7 +67,6 @@ def _grouping(by: Sequence[str], parts: PartFilter, limit: int) -> Grouping:
         parts={
             name: name_part(value) for name, value in asdict(parts).items() if value is not None
         },
-        limit=limit,
     )
 
 

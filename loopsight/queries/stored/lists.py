@@ -9,8 +9,7 @@ from loopsight.queries.stored.sums import total
 from loopsight.stores import Store
 from loopsight.stores.measures import read_figures
 from loopsight.stores.records import Selection
-from loopsight.stores.rows import IN_A_SESSION, read_summary, select
-from loopsight.stores.visiting import tallied_part
+from loopsight.stores.rows import IN_A_SESSION, read_summary, select, tallied_part
 
 MAX_LIMIT = 10_000
 

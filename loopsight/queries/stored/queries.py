@@ -39,6 +39,7 @@ from loopsight.queries.stored.causes import Causes
 from loopsight.queries.stored.details import Details, raw_span, raw_span_detail
 from loopsight.queries.stored.run_list import RunList
 from loopsight.queries.stored.side import Side
+from loopsight.queries.stored.visits import sharing_visits
 from loopsight.stores import Store, spaces
 from loopsight.stores.records import Selection
 from loopsight.stores.rows import read_summary, select
@@ -170,9 +171,11 @@ class StoredQueries:
         receipt = start and self._store.outbox.receipt(spaces.MLFLOW, run_id)
         return f"{start}{receipt}" if receipt else None
 
+    @sharing_visits()
     def causes(self, scope: Scope, *, limit: int = 100) -> list[Cause]:
         return self._causes.ranked(self._resolved(scope), lists.checked_limit(limit))
 
+    @sharing_visits()
     def cause(self, cause_id: str, scope: Scope) -> model.CauseDetail:
         return self._causes.detail(cause_id, self._resolved(scope))
 
@@ -182,9 +185,11 @@ class StoredQueries:
     def versions(self, scope: Scope) -> list[model.Version]:
         return reports.versions(self._store, self._resolved(scope))
 
+    @sharing_visits()
     def tools(self, scope: Scope) -> list[model.Usage]:
         return reports.tools(self._store, self._resolved(scope))
 
+    @sharing_visits()
     def models(self, scope: Scope) -> list[model.Usage]:
         return reports.models(self._store, self._resolved(scope))
 
@@ -194,6 +199,7 @@ class StoredQueries:
     def blind_spots(self, scope: Scope) -> list[model.BlindSpot]:
         return reports.blind_spots(self._store, self._resolved(scope))
 
+    @sharing_visits()
     def compare(
         self,
         before: Scope,

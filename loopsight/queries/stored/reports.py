@@ -1,4 +1,4 @@
-"""Reports that are summed from tallies, and so cost the same however many runs there are."""
+"""Reports that are summed from tallies."""
 
 from collections import Counter, defaultdict
 from functools import partial

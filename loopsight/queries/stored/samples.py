@@ -29,8 +29,9 @@ def compare(before: Side, after: Side, score: str | None, configured: Outcome) -
     if before.store is after.store:
         pair = pair_services(before.store, before.where, after.where)
     before, after = replace(before, where=pair.before), replace(after, where=pair.after)
+    causes = _causes(before, after)  # first, as the totals can then share its visits
     old, new = _sample(before), _sample(after)
-    changes = _cause_changes(before, after, old, new)
+    changes = _cause_changes(causes, before, after, old, new)
     comparison = compare_samples(old, new, changes, score, configured)
     if pair.is_like_with_like:
         comparison.spend = spend_change(before, after, comparison)
@@ -80,15 +81,21 @@ def _sample(side: Side) -> Sample:
     return Sample(totals=whole, trials=trials, finished=round(len(trials) * scale))
 
 
-def _cause_changes(before: Side, after: Side, old: Sample, new: Sample) -> list[CauseChange]:
+def _causes(before: Side, after: Side) -> list[Cause]:
     causes: dict[str, Cause] = {}
     for side in (before, after):
         for cause in side.causes.ranked(side.where, _CAUSES_A_SIDE):
             if cause.triage != "not_waste":
                 causes.setdefault(cause.id, cause)
-    runs_before, runs_after = (side.runs_with(causes.values()) for side in (before, after))
+    return rank_causes(causes.values())
+
+
+def _cause_changes(
+    causes: list[Cause], before: Side, after: Side, old: Sample, new: Sample
+) -> list[CauseChange]:
+    runs_before, runs_after = (side.runs_with(causes) for side in (before, after))
     changes = []
-    for cause in rank_causes(causes.values()):
+    for cause in causes:
         was, now = runs_before[cause.id], runs_after[cause.id]
         if was or now:
             change, doubt = cause_trend(old, was, new, now)

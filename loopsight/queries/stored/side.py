@@ -3,17 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from random import Random
 
 from loopsight.model import Cause, RunFilter, RunSummary
 from loopsight.queries.stored import unused_tools
 from loopsight.queries.stored.causes import Causes
-from loopsight.queries.stored.sums import tallies
+from loopsight.queries.stored.sums import tallies, total
 from loopsight.queries.stored.turn_starts import OpenRun
 from loopsight.stores import Store
 from loopsight.stores.rows import read_summary, select
-
-_SEED = 0
+from loopsight.stores.sampling import sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +23,11 @@ class Side:
 
     def runs(self, most: int) -> Iterator[RunSummary]:
         """With their findings. Past `most`, a sample in which every run is as likely as any."""
-        ids = self.store.runs.ids(select(self.where))
-        listed = self.store.runs.among(ids if len(ids) <= most else Random(_SEED).sample(ids, most))
+        whole = total(self.store, self.where)
+        # A run from the first release lacks both a ledger and the terms that samples are drawn by.
+        is_rebuilt = whole.get("ledger_runs") == whole.get("runs")
+        out_of = int(whole.get("runs", 0)) if is_rebuilt else 0
+        listed = sample(self.store.runs, select(self.where), most, out_of=out_of)
         return (read_summary(run, findings=True) for run in listed)
 
     def runs_with(self, causes: Iterable[Cause]) -> Counter[str]:

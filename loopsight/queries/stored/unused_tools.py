@@ -24,7 +24,9 @@ _NAMED = 20
 _RUN_BY_THE_PROVIDER = ("web_search", "web_fetch", "code_execution", "file_search", "tool_search")
 """Their use is no tool call, so it cannot be seen."""
 _DEFINITIONS = Grouping(
-    by=["agent", "version", "part_agent", "name", "model"], parts={"source": "tool_definitions"}
+    by=["agent", "version", "part_agent", "name", "model"],
+    parts={"source": "tool_definitions"},
+    counts_runs=True,
 )
 
 
@@ -148,7 +150,7 @@ def _evidence(unused: Unused) -> Evidence:
 
 
 def _offered(store: Store, where: Scope) -> dict[tuple[str, ...], Amounts]:
-    found = sums(store, where, _DEFINITIONS, count_runs=True)
+    found = sums(store, where, _DEFINITIONS)
     return {tuple(str(value or "") for value in key): each.amounts for key, each in found.items()}
 
 

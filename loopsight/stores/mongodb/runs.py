@@ -14,7 +14,7 @@ from loopsight.model import RunOrder, Scope
 from loopsight.model.breakdowns import LABEL
 from loopsight.stores.ledger import MONEY, LedgerRow
 from loopsight.stores.measures import LEDGER_MEASURES, RUN_MEASURES
-from loopsight.stores.mongodb.database import faults, upsert_unless_newer
+from loopsight.stores.mongodb.database import aggregate, faults, upsert_unless_newer
 from loopsight.stores.mongodb.schema import Database, Document
 from loopsight.stores.records import Cursor, Grouping, GroupKey, ListedRun, Outcome, Selection
 from loopsight.stores.rows import order_measure
@@ -28,7 +28,6 @@ from loopsight.stores.tallies import (
     time_bounds,
 )
 from loopsight.stores.terms import SEPARATOR, tag
-from loopsight.stores.visiting import runs_to_visit, sum_contributions
 
 _TIME_BYTES = 8
 _HASH_BYTES = 6
@@ -81,8 +80,8 @@ class MongoRuns:
 
     @faults()
     def ids(self, selection: Selection) -> list[str]:
-        found = self._runs.find(_selected(selection), ["_id"]).sort("place", -1)
-        return [run["_id"] for run in found]
+        found = self._runs.find(_selected(selection), ["_id"], **_planning(selection))
+        return [run["_id"] for run in found.sort("place", -1)]
 
     @faults()
     def sum(self, selection: Selection, grouping: Grouping) -> dict[GroupKey, Tally]:
@@ -92,7 +91,7 @@ class MongoRuns:
             costliest = {"cost_nanousd": -1, "tokens": -1, "_id": 1}
             stages += [{"$sort": costliest}, {"$limit": grouping.limit}]
         found: dict[GroupKey, Tally] = {}
-        for sums in self._runs.aggregate(stages, allowDiskUse=True):
+        for sums in aggregate(self._runs, stages, **_planning(selection)):
             key = tuple(sums.pop("_id").values())
             found[key] = Tally(sums, _time_of(sums.pop("earliest")), _time_of(sums.pop("latest")))
         return found
@@ -101,9 +100,7 @@ class MongoRuns:
     def tallies(
         self, kind: TallyKind, scope: Scope, by: Sequence[TallyField] = (), name: str | None = None
     ) -> list[TallySum]:
-        if selection := runs_to_visit(kind, scope, name):
-            return sum_contributions(self._contributions(selection), kind, scope, by, name)
-        since, until = time_bounds(kind, scope)
+        since, until = time_bounds(scope)
         fixed = fixed_fields(kind, scope, name)
         wanted: Document = {
             **fixed,
@@ -123,14 +120,15 @@ class MongoRuns:
         }
         return [
             TallySum(sums, sums.pop("earliest"), sums.pop("latest"), **sums.pop("_id"))
-            for sums in self._tallies.aggregate([{"$match": wanted}, {"$group": summing}])
+            for sums in aggregate(self._tallies, [{"$match": wanted}, {"$group": summing}])
         ]
 
-    def _contributions(self, selection: Selection) -> Iterator[bytes]:
-        run_ids = self.ids(selection)
+    def contributions(self, selection: Selection) -> Iterator[bytes]:
+        run_ids = sorted(self.ids(selection))
         for start in range(0, len(run_ids), _VISITED_AT_ONCE):
             some = {"_id": {"$in": run_ids[start : start + _VISITED_AT_ONCE]}}
-            found = self._traces.find(some, ["share"])
+            with faults():
+                found = list(self._traces.find(some, ["share"]))
             yield from filter(None, (trace.get("share") for trace in found))
 
 
@@ -175,7 +173,6 @@ def _run_sums(grouping: Grouping) -> Document:
 
 
 def _ledger_sums(grouping: Grouping) -> list[Document]:
-    """First within each run, so that a run counts once in a group."""
     sums: Document = {"tokens": {"$sum": _of_entry("tokens")}}
     for name in MONEY:
         sums[f"{name}_nanousd"] = {"$sum": _of_entry(name)}
@@ -183,10 +180,13 @@ def _ledger_sums(grouping: Grouping) -> list[Document]:
     wanted = {
         f"ledger.{LedgerRow._fields.index(name)}": value for name, value in grouping.parts.items()
     }
+    entries: list[Document] = [{"$unwind": "$ledger"}, {"$match": wanted}]
+    if not grouping.counts_runs:
+        return [*entries, {"$group": {"_id": _group_key(grouping), **_TIMES, **sums}}]
+    # First within each run, so that a run counts once in a group.
     in_run = {"_id": {"run": "$_id", "key": _group_key(grouping)}, "place": {"$first": "$place"}}
     return [
-        {"$unwind": "$ledger"},
-        {"$match": wanted},
+        *entries,
         {"$group": in_run | sums},
         {"$group": {"_id": "$_id.key", "runs": {"$sum": 1}, **_TIMES, **_sums(LEDGER_MEASURES)}},
     ]
@@ -219,6 +219,13 @@ def _selected(selection: Selection) -> Document:
     for number, comparison, value in selection.bounds:
         wanted.setdefault(number, {})[_OPERATORS[comparison]] = value
     return wanted
+
+
+def _planning(selection: Selection) -> Document:
+    """With a hint, the server tries the terms to find the rarest. Without one, it reuses the plan
+    of an earlier query with as many terms, unless that proves ten times as slow.
+    """
+    return {"hint": {"terms": 1, "place": 1}} if len(selection.terms) > 1 else {}
 
 
 def _listed(run: Document, measure: str | None) -> ListedRun:

@@ -10,7 +10,6 @@ LEDGER_JOIN = (
     "CROSS JOIN ledger_rows ON sort_key = place CROSS JOIN ledger_parts ON ledger_parts.id = part"
 )
 LEDGER_SUMS = {
-    "runs": "count(DISTINCT place)",
     "tokens": "total(ledger_rows.tokens)",
     **{f"{name}_nanousd": f"total({name})" for name in MONEY},
     **{f"{name}_known": f"count({name})" for name in MONEY},

@@ -31,7 +31,6 @@ from loopsight.stores.tallies import (
     time_bounds,
 )
 from loopsight.stores.terms import SEPARATOR, tag
-from loopsight.stores.visiting import runs_to_visit, sum_contributions
 
 _KEYS_A_MICROSECOND = 1000
 _LAST_SORT_KEY = 2**63 - 1
@@ -59,10 +58,7 @@ class SqliteRuns:
         self._database = database
 
     def get(self, run_id: str) -> ListedRun | None:
-        sql = "SELECT place, summary, findings FROM runs JOIN run_texts USING (id) WHERE id = ?"
-        for sort_key, summary, findings in self._database.rows(sql, [run_id]):
-            return ListedRun(Cursor(0, sort_key), summary, findings)
-        return None
+        return next(iter(self.among([run_id])), None)
 
     def among(self, run_ids: Collection[str]) -> list[ListedRun]:
         rows = self._database.rows(
@@ -110,6 +106,8 @@ class SqliteRuns:
         source, _, parameters = _selected(selection, LEDGER_JOIN if grouping.splits_runs else "")
         source += "".join(f" AND {name} = ?" for name in grouping.parts)
         sums = LEDGER_SUMS if grouping.splits_runs else _RUN_SUMS
+        if grouping.splits_runs and grouping.counts_runs:
+            sums = {**sums, "runs": "count(DISTINCT place)"}
         groups = [_dimension(name, grouping.step) for name in grouping.by]
         columns = [*groups, "min(place) / 1e9", "max(place) / 1e9", *sums.values()]
         sql = f"SELECT {', '.join(columns)} FROM {source}"
@@ -129,17 +127,13 @@ class SqliteRuns:
     def tallies(
         self, kind: TallyKind, scope: Scope, by: Sequence[TallyField] = (), name: str | None = None
     ) -> list[TallySum]:
-        if selection := runs_to_visit(kind, scope, name):
-            source, _, parameters = _selected(selection, "CROSS JOIN shares ON trace_id = id")
-            visited = self._database.rows(f"SELECT share FROM {source}", parameters)
-            return sum_contributions((each for (each,) in visited), kind, scope, by, name)
         fixed, measures = fixed_fields(kind, scope, name), MEASURES_OF[kind]
         groups = ", ".join(["kind", *(_LEAD_AGENT if field == "agent" else field for field in by)])
         conditions = [_HAS_AGENT if field == "agent" else f"{field} = ?" for field in fixed]
         rows = self._database.rows(
             f"SELECT min(earliest), max(latest), {_totals(measures)}, {groups} FROM tallies"
             f" WHERE time >= ? AND time < ? AND {' AND '.join(conditions)} GROUP BY {groups}",
-            [*time_bounds(kind, scope), *fixed.values()],
+            [*time_bounds(scope), *fixed.values()],
         )
         return [
             TallySum(
@@ -150,6 +144,10 @@ class SqliteRuns:
             )
             for earliest, latest, *columns in rows
         ]
+
+    def contributions(self, selection: Selection) -> list[bytes]:
+        source, _, parameters = _selected(selection, "CROSS JOIN shares ON trace_id = id")
+        return [each for (each,) in self._database.rows(f"SELECT share FROM {source}", parameters)]
 
 
 def insert_runs(connection: Connection, runs: Mapping[str, RunRow]) -> None:
