@@ -22,8 +22,10 @@ def _read(value: dict[str, Any], source: Source, line: int) -> list[Item]:
         return [DatedChunk.of(chunk, received) for chunk in source.decode(value, line)]
     if EXPORT_KEY not in value:
         source.triage.append((source.place(line), value[TRIAGE_KEY]))
-    elif value[EXPORT_KEY] != EXPORT_FORMAT:
-        raise UnreadableFileError("a newer Loopsight wrote this export; upgrade to read it")
+    elif (version := value[EXPORT_KEY]) != EXPORT_FORMAT:
+        if isinstance(version, int) and version > EXPORT_FORMAT:
+            raise UnreadableFileError("a newer Loopsight wrote this export; upgrade to read it")
+        raise UnreadableFileError(f"{EXPORT_KEY} must be a format's number, not {version!r:.40}")
     return []
 
 

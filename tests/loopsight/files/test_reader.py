@@ -157,6 +157,7 @@ def test_a_cut_array_keeps_its_whole_items(tmp_path):
         (json.dumps([{"role": "user", "content": "Hi"}]).encode(), "no assistant message"),
         (json.dumps(MESSAGES * 26_000).encode(), "at most 100,000 messages"),
         (f'{{"loopsightExport": 2}}\n{JSON_LINES}'.encode(), "a newer Loopsight"),
+        (f'{{"loopsightExport": null}}\n{JSON_LINES}'.encode(), "must be a format's number"),
     ],
     ids=lambda value: str(value)[:14],
 )
