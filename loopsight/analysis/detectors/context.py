@@ -3,8 +3,9 @@
 from bisect import bisect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from math import inf
+from typing import Any, TypeVar
 
 from loopsight.analysis.coding_agents import CodingAgent
 from loopsight.analysis.failures.refusals import Refusal
@@ -74,6 +75,7 @@ class AgentContext:
         self._writes = writes
         self._effects: dict[int, Effect | None] = {}
         self._texts_written: dict[str, list[tuple[int, str]]] = {}
+        self._worked_out: dict[object, list[Any]] = {}
         self._by_index = {iteration.index: iteration for iteration in iterations}
 
     def iteration_of(self, call: ToolCall) -> Iteration | None:
@@ -149,3 +151,19 @@ class AgentContext:
 
 
 Detector = Callable[[AgentContext], Iterable[Flag]]
+
+_Found = TypeVar("_Found")
+
+
+def worked_out_once(
+    find: Callable[[AgentContext], Iterable[_Found]],
+) -> Callable[[AgentContext], list[_Found]]:
+    """For what several rules start from."""
+
+    @wraps(find)
+    def found(context: AgentContext) -> list[_Found]:
+        if find not in context._worked_out:
+            context._worked_out[find] = list(find(context))
+        return context._worked_out[find]
+
+    return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopsight.analysis.detectors.context import AgentContext
+from loopsight.analysis.detectors.context import AgentContext, worked_out_once
 from loopsight.analysis.detectors.disturbance import MAX_WRITES, is_disturbed, is_source, may_write
 from loopsight.analysis.detectors.results import is_acknowledgement, is_pending
 from loopsight.analysis.detectors.same_result import same_result
@@ -12,6 +12,7 @@ from loopsight.model import ToolCall
 from loopsight.text import is_comparable, parse_json
 
 
+@worked_out_once
 def repeats(context: AgentContext) -> Iterator[tuple[ToolCall, ToolCall, list[ToolCall]]]:
     """Each call with the latest identical call, and the calls between that may have written."""
     latest: dict[tuple[str, str | None], tuple[ToolCall, int]] = {}
@@ -40,11 +41,9 @@ def _may_be_idle(call: ToolCall, context: AgentContext) -> bool:
     return call.role == "unknown" and not (effect and (effect.writes or effect.may_write_anything))
 
 
+@worked_out_once
 def duplicates(context: AgentContext) -> Iterator[tuple[ToolCall, ToolCall]]:
     """Each success with the earlier one whose result it only repeats, in whichever turn."""
-    calls = context.earlier_calls + context.calls
-    if len(set(map(input_of, calls))) == len(calls):
-        return
     for call, earlier, writes in repeats(context):
         if (
             call.status == earlier.status == "ok"

@@ -18,7 +18,7 @@ from loopsight.model import ToolCall
 from loopsight.text import is_comparable
 
 _MAY_SHOW_OR_WRITE = re.compile(r"(?:cat|sed|head|tail|nl|awk|tee|view) |grep .{0,200}-[ABC]|rg ")
-_NUMBERED = re.compile(r" *L?(\d{1,7})(?:\t|→|: ?|-|\| ?|$)(.*)")
+_NUMBERED = re.compile(r"\n *L?(\d{1,7})(?:\t|→|: ?|-|\| ?|$)(.*)", re.MULTILINE)
 _LEAST_LINES = 3
 _MOST = 0.8
 _VIEWS_KEPT = 16
@@ -38,10 +38,10 @@ class _View:
     @cached_property
     def lines(self) -> list[_Line]:
         """Blank lines aside. If most have a number, the rest are the tool's own remarks."""
-        lines = [line for line in map(str.rstrip, self.text.splitlines()) if line]
-        numbered = [] if self.is_written else list(filter(None, map(_NUMBERED.match, lines)))
+        lines = list(filter(None, map(str.rstrip, self.text.splitlines())))
+        numbered = [] if self.is_written else _NUMBERED.findall("\n" + "\n".join(lines))
         if len(numbered) * 2 > len(lines):
-            return [(int(found[1]), found[2]) for found in numbered if found[2]]
+            return [(int(number), text) for number, text in numbered if text]
         return [(None, line) for line in lines]
 
     @cached_property

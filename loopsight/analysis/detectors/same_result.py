@@ -10,7 +10,7 @@ from loopsight.analysis.failures.shell import output_of
 from loopsight.analysis.roles.calls import command_of, is_shell
 from loopsight.analysis.roles.names import words_of
 from loopsight.model import ToolCall
-from loopsight.text import is_comparable, parse_json
+from loopsight.text import is_comparable, parse_json, shared_length
 
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,:+Z-]*"
 _IS = r"""\\?["']?\s?[:=]\s?\\?["']?"""
@@ -30,6 +30,7 @@ _MEASURES = {"time", "clock", "date", "now", "ping", "bench", "benchmark", "time
 _MEASURES |= {"latency", "speed", "perf", "profile", "metrics"}
 _SAYS_UNCHANGED = "File unchanged since last read"
 _MAX_GROWTH = 200
+_LONGEST_MADE_UP = 200
 _CUT_BY_HARNESS = 4000
 
 
@@ -54,8 +55,16 @@ def _say_the_same(one: str, other: str, call: ToolCall) -> bool:
         return False
     if _MEASURES.intersection(words_of(f"{call.tool} {(command_of(call) or '')[:200]}")):
         return False
+    first_difference = shared_length(one, other)
+    if not (_is_made_up_near(one, first_difference) or _is_made_up_near(other, first_difference)):
+        return False  # without a search of all the rest
     steady = _steady(one, call)
     return steady == _steady(other, call) and any(map(str.isalpha, steady))
+
+
+def _is_made_up_near(result: str, position: int) -> bool:
+    near = result, position - _LONGEST_MADE_UP, position + _LONGEST_MADE_UP
+    return bool(_MADE_UP.search(*near) or _IN_OUTPUT.search(*near))
 
 
 def _steady(result: str, call: ToolCall) -> str:
