@@ -88,7 +88,7 @@ _BEFORE_A_VALUE = (
 _SEARCHES = [
     re.compile(pattern + _ENDING + _BEFORE_A_VALUE)
     for pattern in (
-        rb"k(?:ey|en(?<=token)|ie(?<=cookie))",
+        rb"k(?:ey|en(?<=token)(?!s)|ie(?<=cookie))",  # "tokens" are a count
         rb"pass[ ._-]?(?:word|wd|phrase)",
         rb"zation",
         rb"cre(?:t|dential)",
