@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # More processes than a small machine has cores, as many tests wait for a server.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+# tests/conftest.py orders the files.
+IN_PARALLEL := --numprocesses 4 --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/pytest $(IN_PARALLEL)
 # Tests start hundreds of processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -24,7 +26,7 @@ test-quick: install
 	$(PYTEST) -m 'not integration' $(addprefix tests/loopsight/,analysis files otlp) tests/test_*.py
 
 test-lowest:
-	PYTHON='$(PYTHON)' scripts/test-lowest --numprocesses 3 --dist loadfile
+	PYTHON='$(PYTHON)' scripts/test-lowest $(IN_PARALLEL)
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,11 +4,16 @@ import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
+from pymongo import MongoClient
 
 from loopsight.processes import tune_own_process
 from tests.support.programs import ROOT, free_port, mongod
 
 pytest_plugins = ["pytester"]
+
+SLOWEST = ("collector", "dashboard", "examples")
 
 os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true",
@@ -31,6 +36,16 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever of our modules are loaded, and has no setting for
+# that. A test's examples would depend on the tests that ran before it, whatever the seed.
+assert providers._get_local_constants
+providers._get_local_constants = Constants
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files first, so that the processes of a parallel run end together."""
+    slow = {item.path for item in items if item.get_closest_marker("integration")}
+    items.sort(key=lambda item: (item.path.parent.name not in SLOWEST, item.path not in slow))
 
 
 def pytest_collection_finish():
@@ -57,7 +72,10 @@ def mongod_port(tmp_path_factory):
 @pytest.fixture
 def mongodb_url(mongod_port):
     """An empty database on a real mongod."""
-    return f"mongodb://127.0.0.1:{mongod_port}/test_{uuid.uuid4().hex}"
+    url = f"mongodb://127.0.0.1:{mongod_port}/test_{uuid.uuid4().hex}"
+    yield url
+    with MongoClient(url) as client:  # or mongod would stall on writing out hundreds of them
+        client.drop_database(client.get_default_database())
 
 
 @pytest.fixture(params=["sqlite", pytest.param("mongodb", marks=pytest.mark.integration)])

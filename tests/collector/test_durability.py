@@ -46,9 +46,11 @@ def test_kill_9_under_load_loses_no_acknowledged_span(tmp_path, store_location):
     for _ in range(KILLS):
         with running_server(tmp_path, "--store", store_location, "--workers", 2) as server:
             workers, before = server.workers(), server.get("stats")["runs"]
+            taken = len(acknowledged)
             with ThreadPoolExecutor(3) as pool:
                 try:
                     senders = [pool.submit(load, server) for _ in range(3)]
+                    wait_until(lambda n=taken: len(acknowledged) > n)
                     wait_until(lambda s=server, n=before: s.get("stats")["runs"] > n)
                     time.sleep(rng.random() / 5)
                 finally:

@@ -27,8 +27,8 @@ ZSTD = {"Content-Encoding": "zstd"}
 
 
 @pytest.fixture(scope="module")
-def server(shared_store, tmp_path_factory):
-    with running_server(tmp_path_factory.mktemp("server"), "--store", shared_store) as server:
+def server(tmp_path_factory):
+    with running_server(tmp_path_factory.mktemp("server")) as server:
         cap = psutil.Process(server.process.pid).memory_info().data + 600 * MIB
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
         yield server

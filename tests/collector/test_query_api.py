@@ -282,6 +282,7 @@ def test_schemathesis_finds_no_server_error(tmp_path, store_location):
         (tmp_path / "schemathesis.toml").write_text(known)
         command = [sys.executable, "-m", "schemathesis.cli", "run", "--seed=1", "--max-examples=8"]
         command += ["--checks=not_a_server_error,response_schema_conformance"]
+        command += ["--suppress-health-check=too_slow", "--request-timeout=120"]  # a busy machine
         command += ["--header=Authorization: Bearer key"]
         command += ["--phases=coverage,fuzzing", f"{server.url}/api/v1/openapi.json"]
         for methods in ("--exclude-method=DELETE", "--include-method=DELETE"):

@@ -8,6 +8,7 @@ import json
 import random
 import re
 from collections import Counter
+from functools import cache
 
 from tests.support.traces import Trace, answered, asked, said
 
@@ -17,6 +18,7 @@ TOOLS = ("find_trip", "list_seats", "get_fare", "get_history")
 WORDS = "a the we you train ticket platform journey departure connection reserve late".split()  # noqa: SIM905
 
 
+@cache
 def tokens_in(text):
     return len(re.findall(r"\s?[a-z]{1,9}|\d{1,2}|\S{1,2}", text)) + 3
 

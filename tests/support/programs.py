@@ -1,17 +1,24 @@
 """Find and run the real programs that integration tests need."""
 
 import os
+import random
 import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools" / "bin"
+
+# Below the ports that systems hand out, and shared out among pytest-xdist's processes.
+_PROCESS = int(os.getenv("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_OWN_PORTS = range(12_000 + _PROCESS, 27_000, int(os.getenv("PYTEST_XDIST_WORKER_COUNT", "1")))
+_dice = random.Random()
+_given_ports = set()
 
 
 def find_program(*names):
@@ -24,9 +31,13 @@ def find_program(*names):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free until its server has started, which one picked by the system may not."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := _dice.choice(_OWN_PORTS)))
+            if port not in _given_ports:
+                _given_ports.add(port)
+                return port
 
 
 def is_listening(port):
@@ -36,10 +47,11 @@ def is_listening(port):
 
 def wait_until(condition, seconds=90):
     """Return the first truthy value of `condition()`. The limit only ends a test that hangs."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"still false after {seconds} s: {condition}"
+        time.sleep(min(0.03 + waited / 10, 0.3))  # asking often would slow down what is awaited
     return value
 
 

@@ -1,6 +1,7 @@
 import gc
 import gzip
 import json
+from dataclasses import replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -60,7 +61,9 @@ def assert_sound(run):
     flagged = [index for index in flagged if index is not None]
     assert len(flagged) == len(set(flagged))
     assert len({finding.id for finding in run.findings}) == len(run.findings)
-    assert RUN.validate_json(RUN.dump_json(run)).id == run.id
+    # A prompt may be a view of its conversation, which `Queries.iteration` too makes a list of.
+    steps = [replace(step, prompt=list(step.prompt)) for step in run.iterations]
+    assert RUN.validate_json(RUN.dump_json(replace(run, iterations=steps))).id == run.id
 
 
 @given(stories)
