@@ -37,7 +37,8 @@ def run(scale: float, logs: Path | None = None) -> None:
         if logs is None:
             logs = Path(scratch, "claude")
             _write_logs(logs, _MEGABYTES * scale)
-        size = sum(file.stat().st_size for file in logs.rglob("*.jsonl")) / 1e6
+        # Read once beforehand, or the first program would wait for the disk and the second not.
+        size = sum(len(file.read_bytes()) for file in logs.rglob("*.jsonl")) / 1e6
         store = Path(scratch, "local.db")
         first, second = _call(logs, store), min(_call(logs, store) for _ in range(3))
         stored = store.stat().st_size / 1e6
