@@ -16,11 +16,13 @@ from loopsight.stores.terms import bounded_name
 _AFRESH = {"state": "waiting", "attempts": 0, "strikes": 0}
 _NO_FAILURE = {"error": "", "failed_at": ""}
 _ENTRY_FIELDS = ("topic", "run_id", "revision", "attempts")
+_SAVING_SECONDS = 0.2
 
 
 class MongoOutbox:
     def __init__(self, database: Database, clock: Callable[[], float]) -> None:
         self._entries = database.parcels
+        self._traces = database.traces
         self._clock = clock
 
     @faults()
@@ -37,15 +39,27 @@ class MongoOutbox:
             return []
         leasing = {"$set": {"lease": lease, "leased_until": now + lease_seconds}}
         self._entries.update_many({"_id": {"$in": ids}, **due}, leasing)
-        won = self._entries.find({"_id": {"$in": ids}, "lease": lease}).sort("due")
+        won = list(self._entries.find({"_id": {"$in": ids}, "lease": lease}).sort("due"))
         return [
             OutboxEntry(
                 **{name: found[name] for name in _ENTRY_FIELDS},
                 rejections=found["strikes"],
                 purge="purge" in found,
             )
-            for found in won
+            for found in self._without_unsaved(won, now)
         ]
+
+    def _without_unsaved(self, won: list[Document], now: float) -> list[Document]:
+        """Hand back the runs that are still being saved. An entry is posted before its run is in
+        the totals, and an alert that looked there so early would find no cause.
+        """
+        saving = {"$or": [{"leased_until": {"$gt": now}}, {"unbooked": True}]}
+        run_ids = [found["run_id"] for found in won]
+        unsaved = self._traces.distinct("_id", {"_id": {"$in": run_ids}, **saving})
+        if early := [found["_id"] for found in won if found["run_id"] in unsaved]:
+            later = {"leased_until": 0, "due": now + _SAVING_SECONDS}
+            self._entries.update_many({"_id": {"$in": early}}, {"$set": later})
+        return [found for found in won if found["run_id"] not in unsaved]
 
     def done(self, entry: OutboxEntry, receipt: str | None = None) -> None:
         delivered = {"state": "delivered", "receipt": receipt}

@@ -143,6 +143,18 @@ def test_a_worker_may_die_or_stall_at_any_write(at_every_write, interruption):
         assert rig.store.outbox.state("mlflow").waiting == 3
 
 
+def test_no_run_leaves_the_outbox_before_it_is_in_the_totals(at_every_write):
+    seen = []
+
+    def take(rig):
+        taken = rig.store.outbox.take("mlflow", 10, lease_seconds=0)
+        seen.append((len(taken), rig.queries.stats().runs))
+
+    for rig in at_every_write(lambda rig: rig.receive(FIRST), one_round, take):
+        assert [entry.run_id for entry in rig.store.outbox.take("mlflow", 10)] == [run_id(FIRST)]
+    assert all(taken <= counted for taken, counted in seen)
+
+
 @pytest.mark.parametrize("stall", [0, A_LEASE])
 def test_a_deletion_may_come_at_any_write_of_a_worker(at_every_write, stall):
     def prepare(rig):
