@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import httpx
 import pymongo
@@ -33,20 +33,28 @@ OUT_OF_DISK_SPACE = 14031
 def test_kill_9_under_load_loses_no_acknowledged_span(tmp_path, store_location):
     numbers, rng, acknowledged = itertools.count(step=5), random.Random(9), []
 
+    def send_five(server):
+        first = next(numbers)
+        if is_taken := post(server, agent_runs(range(first, first + 5), failures=2)).is_success:
+            acknowledged.extend(range(first, first + 5))
+        return is_taken
+
     def load(server):
-        while True:
-            first = next(numbers)
-            try:
-                response = post(server, agent_runs(range(first, first + 5), failures=2))
-            except httpx.TransportError:
-                return
-            if response.status_code == 200:
-                acknowledged.extend(range(first, first + 5))
+        with suppress(httpx.TransportError):
+            while True:
+                send_five(server)
 
     for _ in range(KILLS):
         with running_server(tmp_path, "--store", store_location, "--workers", 2) as server:
-            workers, before = server.workers(), server.get("stats")["runs"]
-            taken = len(acknowledged)
+            # The load waits for the workers, or the backlog would grow with how slowly they start.
+            before = server.get("stats")["runs"]
+            wait_until(lambda s=server: send_five(s))
+            wait_until(lambda s=server, n=before: s.get("stats")["runs"] > n)
+            workers, before, taken = (
+                server.workers(),
+                server.get("stats")["runs"],
+                len(acknowledged),
+            )
             with ThreadPoolExecutor(3) as pool:
                 try:
                     senders = [pool.submit(load, server) for _ in range(3)]
@@ -62,7 +70,7 @@ def test_kill_9_under_load_loses_no_acknowledged_span(tmp_path, store_location):
 
     with running_server(tmp_path, "--store", store_location) as server:
         assert_each_is_counted_once(server, acknowledged)
-    assert len(acknowledged) >= 5 * KILLS
+    assert len(acknowledged) >= 10 * KILLS
 
 
 def test_a_link_to_mongodb_that_is_cut_and_stalled_under_load(tmp_path, mongod_port, mongodb_url):
