@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-# More processes than a small machine has cores, as many tests wait for a server.
-# tests/conftest.py orders the files.
-IN_PARALLEL := --numprocesses 4 --dist loadfile --no-loadscope-reorder
-PYTEST := $(BIN)/pytest $(IN_PARALLEL)
+# A file's tests share a process, and tests/conftest.py orders the files.
+BY_FILE := --dist loadfile --no-loadscope-reorder
+# More than a small machine has cores, as many tests wait for a server.
+PROCESSES ?= 3
 # Tests start hundreds of processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -18,15 +18,16 @@ install: .venv/all-installed
 
 test: lint
 	scripts/install-test-programs
-	$(PYTEST)
+	$(BIN)/pytest $(BY_FILE) --numprocesses $(PROCESSES)
 
 # Formats, readers, rules and the two promises. It needs no other program.
 test-quick: install
 	$(BIN)/ruff check .
-	$(PYTEST) -m 'not integration' $(addprefix tests/loopsight/,analysis files otlp) tests/test_*.py
+	$(BIN)/pytest $(BY_FILE) --numprocesses auto -m 'not integration' \
+	  $(addprefix tests/loopsight/,analysis files otlp) tests/test_*.py
 
 test-lowest:
-	PYTHON='$(PYTHON)' scripts/test-lowest $(IN_PARALLEL)
+	PYTHON='$(PYTHON)' scripts/test-lowest $(BY_FILE) --numprocesses $(PROCESSES)
 
 lint: install
 	$(BIN)/ruff check .

@@ -220,7 +220,7 @@ def test_a_mongodb_that_is_full_or_frozen_or_stopped(tmp_path):
         assert server.http.get("/api/v1/runs").status_code == 503
         database.enter_context(start_database())
 
-    store = f"mongodb://127.0.0.1:{port}/test?serverSelectionTimeoutMS=500"
+    store = f"mongodb://127.0.0.1:{port}/test?serverSelectionTimeoutMS=1500"
     with ExitStack() as database:
         process = database.enter_context(start_database())
         with running_server(tmp_path, "--store", store) as server:

@@ -10,9 +10,10 @@ from tests.support.server import LOOPSIGHT
 pytestmark = pytest.mark.integration
 
 
-def test_the_demo_leads_from_a_cause_to_its_run_and_its_fix(browser, store_location, tmp_path):
+def test_the_demo_leads_from_a_cause_to_its_run_and_its_fix(browser, mongodb_url, tmp_path):
+    """On MongoDB, as tests/cli/test_demo_story.py and the other pages' tests are on SQLite."""
     port, log = free_port(), tmp_path / "demo.log"
-    command = [LOOPSIGHT, "demo", "--store", store_location, "--port", str(port)]
+    command = [LOOPSIGHT, "demo", "--store", mongodb_url, "--port", str(port)]
     with (
         listening(command, port, log, cwd=tmp_path) as demo,
         tab(browser, f"http://127.0.0.1:{port}") as page,

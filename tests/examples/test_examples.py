@@ -47,7 +47,7 @@ def only_run(collector, service, model_calls):
         runs = [run for run in collector.get("runs")["runs"] if run["service"] == service]
         return sum(run["model_calls"] for run in runs) >= model_calls and runs
 
-    [summary] = wait_until(whole, seconds=30)
+    [summary] = wait_until(whole)
     collector.wait_until_analysed()
     run = collector.get(f"runs/{summary['id']}")
     assert (run["status"], run["model_calls"], run["findings"]) == ("ok", model_calls, [])
