@@ -47,6 +47,20 @@ class Origin:
 
     resource_group: Any
     scope_group: Any
+    _envelope: bytes | None = None
+
+    def envelope(self, layout: Layout) -> bytes:
+        """A message with no records. It is made once, for all the traces of a request."""
+        if self._envelope is None:
+            message = layout.message()
+            resource_group = getattr(message, layout.resources).add(
+                resource=self.resource_group.resource, schema_url=self.resource_group.schema_url
+            )
+            getattr(resource_group, layout.scopes).add(
+                scope=self.scope_group.scope, schema_url=self.scope_group.schema_url
+            )
+            self._envelope = bytes(message.SerializeToString())
+        return self._envelope
 
 
 Record = tuple[Origin, Any]
@@ -69,14 +83,7 @@ def pack(records: Iterable[Record], signal: Signal) -> Any:
     current, target = None, []
     for origin, record in records:
         if origin is not current:
-            current, envelope = origin, layout.message()
-            resource_group = getattr(envelope, layout.resources).add(
-                resource=origin.resource_group.resource, schema_url=origin.resource_group.schema_url
-            )
-            getattr(resource_group, layout.scopes).add(
-                scope=origin.scope_group.scope, schema_url=origin.scope_group.schema_url
-            )
-            key = envelope.SerializeToString()
+            current, key = origin, origin.envelope(layout)
             if key not in targets:
                 message.MergeFromString(key)
                 scope_group = getattr(getattr(message, layout.resources)[-1], layout.scopes)[0]
