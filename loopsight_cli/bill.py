@@ -32,7 +32,7 @@ def bill(
     context: typer.Context,
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FILE...]", help="Trace files or folders, in place of a store."),
+        typer.Argument(metavar="FILE", help="Trace files or folders, in place of a store."),
     ] = None,
     by: Annotated[
         str | None,

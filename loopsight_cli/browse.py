@@ -73,7 +73,9 @@ def causes(
 
 
 def runs(
-    search: Annotated[str | None, typer.Argument(help="Words or ids to look for.")] = None,
+    search: Annotated[
+        str | None, typer.Argument(metavar="WORDS", help="Words or ids to look for.")
+    ] = None,
     agent: Agent = None,
     version: Version = None,
     service: Service = None,
@@ -132,7 +134,7 @@ def runs(
 
 
 def show(
-    id: Annotated[str, typer.Argument(help="A run's or a cause's id.")],
+    id: Annotated[str, typer.Argument(metavar="ID", help="A run's or a cause's id.")],
     service: Service = None,
     environment: Environment = None,
     store: StoreOrServer = DEFAULT_STORE,
@@ -167,9 +169,9 @@ class Mark(StrEnum):
 
 
 def triage(
-    cause: Annotated[str, typer.Argument(help="The cause's id.")],
-    state: Annotated[Mark, typer.Argument(help="open undoes an earlier mark.")],
-    note: Annotated[str, typer.Option(help="Why, for the next reader.")] = "",
+    cause: Annotated[str, typer.Argument(metavar="CAUSE", help="The cause's id.")],
+    state: Annotated[Mark, typer.Argument(metavar="STATE", help="open undoes an earlier mark.")],
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the next reader.")] = "",
     store: StoreOrServer = DEFAULT_STORE,
     api_key: ApiKey = None,
     config: ConfigFile = None,

@@ -28,8 +28,10 @@ _TRACE_SUFFIXES = (".json", ".jsonl", ".gz")
 
 
 def compare(
-    before: Annotated[str, typer.Argument(help=_SIDE)],
-    after: Annotated[str, typer.Argument(help="Another. A period may be open: 2026-03-08..")],
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help=_SIDE)],
+    after: Annotated[
+        str, typer.Argument(metavar="AFTER", help="Another. A period may be open: 2026-03-08..")
+    ],
     agent: Agent = None,
     service: Service = None,
     environment: Environment = None,

@@ -29,7 +29,7 @@ _PROJECTS_NAMED = 10
 def local(
     folders: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FOLDER...]", help="Look here, and not in the usual places."),
+        typer.Argument(metavar="FOLDER", help="Look here, and not in the usual places."),
     ] = None,
     since: Since = None,
     project: Annotated[

@@ -15,9 +15,7 @@ DEFAULT_STORE = "loopsight.db"
 
 Files = Annotated[
     list[str],
-    typer.Argument(
-        metavar="FILE...", help="OTLP or chat transcripts: files, folders, or - for standard input."
-    ),
+    typer.Argument(metavar="FILE", help="Trace files, folders, or - for standard input."),
 ]
 StoreItself = Annotated[
     str,

@@ -33,7 +33,7 @@ class _Recording(NamedTuple):
 
 def record(
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")
+        list[str], typer.Argument(metavar="-- COMMAND", help="The program and its arguments.")
     ],
     file: Annotated[
         Path,

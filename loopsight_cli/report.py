@@ -36,7 +36,7 @@ def report(
     ],
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FILE...]", help="Trace files or folders, in place of a store."),
+        typer.Argument(metavar="FILE", help="Trace files or folders, in place of a store."),
     ] = None,
     no_content: Annotated[
         bool,

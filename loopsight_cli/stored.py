@@ -59,7 +59,10 @@ def import_(
 
 def export(
     file: Annotated[
-        str, typer.Argument(help="JSON Lines, gzipped if it ends in .gz. - is standard output.")
+        str,
+        typer.Argument(
+            metavar="FILE", help="JSON Lines, gzipped if it ends in .gz. - is standard output."
+        ),
     ] = "-",
     run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run.")] = None,
     store: StoreOrServer = DEFAULT_STORE,

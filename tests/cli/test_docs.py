@@ -57,6 +57,14 @@ def test_every_command_is_documented():
         assert f"`{command}" in page("commands.md")
 
 
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [("local", "[FOLDER]..."), ("bill", "[FILE]..."), ("analyze", "{FILE}..."), ("show", "{ID}")],
+)
+def test_help_names_a_commands_arguments_plainly(loopsight, command, arguments):
+    assert f"{command} [OPTIONS] {arguments} " in loopsight(command, "--help").out
+
+
 def test_the_example_configuration_loads(tmp_path):
     (path := tmp_path / "loopsight.toml").write_text(blocks(page("configuration.md"), "toml")[0])
     assert load_config(path).prices["granite4.1:8b"].output == 0.2
