@@ -15,7 +15,8 @@ def money(usd: float | None) -> str:
         return "unpriced"
     if usd == 0:
         return "$0"
-    decimals = min(max(2, 1 - math.floor(math.log10(abs(usd)))), 8)
+    rounded = float(f"{abs(usd):.2g}")  # it may round up to the next power of ten
+    decimals = min(max(2, 1 - math.floor(math.log10(rounded))), 8)
     return f"{'-' if usd < 0 else ''}${abs(usd):,.{decimals}f}"
 
 
@@ -24,9 +25,9 @@ def duration(ms: float | None) -> str:
         return "untimed"
     seconds = ms / 1000
     if abs(ms) < 999.5:
-        return f"{ms:.1f} ms" if 0 < abs(ms) < 10 else f"{ms:.0f} ms"
+        return f"{ms:.1f} ms" if 0 < abs(ms) < 9.95 else f"{ms:.0f} ms"
     if abs(seconds) < 120:
-        return f"{seconds:.1f} s" if abs(seconds) < 10 else f"{seconds:.0f} s"
+        return f"{seconds:.1f} s" if abs(seconds) < 9.95 else f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if abs(seconds) < 7200 else f"{seconds / 3600:,.1f} h"
 
 
@@ -47,7 +48,9 @@ def share(part: float, whole: float) -> str:
     ratio = part / whole if whole else 0.0
     if 0 < ratio < 0.001:
         return "<0.1%"
-    return f"{ratio:.1%}" if 0 < ratio < 0.1 or 0.99 < ratio < 1 else f"{ratio:.0%}"
+    if 0.999 < ratio < 1 and not math.isclose(ratio, 1):
+        return ">99.9%"
+    return f"{ratio:.1%}" if 0 < ratio < 0.0995 or 0.99 < ratio <= 0.999 else f"{ratio:.0%}"
 
 
 def printable(text: str) -> str:
