@@ -7,14 +7,15 @@ from loopsight.comparison.sample import Sample, Trial
 from loopsight.comparison.verdict import compare_samples
 from loopsight.config import Outcome
 from loopsight.errors import NotFoundError
-from loopsight.model import Cause, CauseChange, Comparison, Scope
+from loopsight.model import Cause, CauseChange, Comparison, Scope, Totals
 from loopsight.model.cause_totals import rank_causes
 from loopsight.queries.stored import unused_tools
-from loopsight.queries.stored.lists import totals
 from loopsight.queries.stored.reports import versions
 from loopsight.queries.stored.services import Pairing, pair_services
 from loopsight.queries.stored.side import Side
 from loopsight.queries.stored.spend import spend_change
+from loopsight.queries.stored.sums import total
+from loopsight.stores.measures import read_figures
 from loopsight.stores.terms import bounded_name
 
 MOST_RUNS = 2_000
@@ -75,8 +76,9 @@ def _check_version(side: Side) -> None:
 
 def _sample(side: Side) -> Sample:
     """A run still under way has not had its chance to waste. One that broke off has failed."""
-    whole = totals(side.store, side.where)
-    trials = [Trial.of(run) for run in side.runs(MOST_RUNS) if run.status != "running"]
+    amounts = total(side.store, side.where)
+    whole = Totals(**read_figures(amounts, Totals))
+    trials = [Trial.of(run) for run in side.runs(MOST_RUNS, amounts) if run.status != "running"]
     scale = max(whole.runs / MOST_RUNS, 1)
     return Sample(totals=whole, trials=trials, finished=round(len(trials) * scale))
 

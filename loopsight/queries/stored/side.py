@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from loopsight.model import Cause, RunFilter, RunSummary
 from loopsight.queries.stored import unused_tools
 from loopsight.queries.stored.causes import Causes
-from loopsight.queries.stored.sums import tallies, total
+from loopsight.queries.stored.sums import tallies
 from loopsight.queries.stored.turn_starts import OpenRun
 from loopsight.stores import Store
+from loopsight.stores.measures import Amounts
 from loopsight.stores.rows import read_summary, select
 from loopsight.stores.sampling import sample
 
@@ -21,9 +22,11 @@ class Side:
     open_run: OpenRun
     where: RunFilter
 
-    def runs(self, most: int) -> Iterator[RunSummary]:
-        """With their findings. Past `most`, a sample in which every run is as likely as any."""
-        whole = total(self.store, self.where)
+    def runs(self, most: int, whole: Amounts) -> Iterator[RunSummary]:
+        """With their findings. Past `most`, a sample in which every run is as likely as any.
+
+        `whole` is the side's total.
+        """
         # A run from the first release lacks both a ledger and the terms that samples are drawn by.
         is_rebuilt = whole.get("ledger_runs") == whole.get("runs")
         out_of = int(whole.get("runs", 0)) if is_rebuilt else 0
